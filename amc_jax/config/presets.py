@@ -32,6 +32,14 @@ RESIDUAL_SE: Settings = _NO_AUGMENTATION | {
     "train.batch_size": 64,
     "train.learning_rate": 4e-3,
 }
+CYCLONET: Settings = {"model.name": "cyclonet", "train.learning_rate": 3e-3, "train.augment.rotate": True}
+CYCLONET_SHORT: Settings = CYCLONET | {
+    "model.widths": (48, 64, 64, 64),
+    "model.strides": (2, 2, 2, 1),
+    "model.hidden": 64,
+    "model.dropout": 0.1,
+    "train.epochs": 8,
+}
 
 # The paper gives only the starting rate; the cosine is our choice.
 RAFF_RECIPE: Settings = _NO_AUGMENTATION | {

@@ -14,12 +14,14 @@ import flax.linen as nn
 from amc_jax.errors import InputError, suggest
 from amc_jax.layers import device_axis
 from amc_jax.models.baselines import awn, cldnn, cnn4, gru2, mcldnn, mcnet, petcgdnn, resnet, vtcnn2
+from amc_jax.models.cyclonet import CycloNet
 from amc_jax.models.raff_amacnet import RAFFAMACNet
 from amc_jax.models.residual_se import ResidualSE
 
 BUILT_IN: dict[str, type[nn.Module]] = {
     "raff_amacnet": RAFFAMACNet,
     "residual_se": ResidualSE,
+    "cyclonet": CycloNet,
     "cnn4": cnn4.CNN4,
     "cldnn": cldnn.CLDNN,
     "mcldnn": mcldnn.MCLDNN,

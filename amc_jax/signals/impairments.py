@@ -33,13 +33,8 @@ def rician(key: Array, x: Array, k_factor_db: Array, echoes: int, max_delay: int
 
 
 def resample(x: Array, start: Array, step: Array, length: int) -> Array:
-    """Cubic interpolation of an oversampled signal at positions start + n x step, from 1 to its length - 3."""
-    position = start + step * jnp.arange(length, dtype=x.dtype)
-    position = materialize(position)
-    whole = jnp.floor(position)
-    u, index = position - whole, whole.astype(jnp.int32)
-    a, b, c, d = (x.at[:, index + k].get(mode="promise_in_bounds", wrap_negative_indices=False) for k in (-1, 0, 1, 2))
-    return u * (u - 1) * ((u + 1) * d - (u - 2) * a) / 6 + (u + 1) * (u - 2) * ((u - 1) * b - u * c) / 2
+    """Samples an oversampled signal at positions start + n x step."""
+    return iq.interpolate(x, materialize(start + step * jnp.arange(length, dtype=x.dtype)))
 
 
 def shift_frequency(x: Array, phase_turns: Array, cycles_per_sample: Array, drift_per_sample: Array) -> Array:

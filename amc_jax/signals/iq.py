@@ -32,3 +32,15 @@ def power(x: Array) -> Array:
 
 def unit_power(x: Array) -> Array:
     return x / jnp.sqrt(jnp.maximum(power(x).mean(), 1e-12))
+
+
+def conjugate(x: Array) -> Array:
+    return jnp.stack([x[0], -x[1]])
+
+
+def interpolate(x: Array, position: Array) -> Array:
+    """Cubic interpolation of (2, length) at positions from 1 to length - 3."""
+    whole = jnp.floor(position)
+    u, index = position - whole, whole.astype(jnp.int32)
+    a, b, c, d = (x.at[:, index + k].get(mode="promise_in_bounds", wrap_negative_indices=False) for k in (-1, 0, 1, 2))
+    return u * (u - 1) * ((u + 1) * d - (u - 2) * a) / 6 + (u + 1) * (u - 2) * ((u - 1) * b - u * c) / 2
