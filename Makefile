@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test install
+.PHONY: demo test install model
 
 demo: $(VENV)/.installed
 	$(BIN)/amc-jax train --config=quickstart
@@ -25,3 +25,11 @@ $(VENV)/.installed: pyproject.toml | $(BIN)/python
 $(VENV)/.installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@ $(VENV)/.installed
+
+# Rebuilds the shipped model. Run it again to resume.
+model: runs/captures.h5
+	$(BIN)/amc-jax train --config=cyclonet_recordings --config.data.path=$< --workdir=runs/cyclonet_recordings
+	$(BIN)/python -m amc_jax.recordings.packing runs/cyclonet_recordings
+
+runs/captures.h5: | $(VENV)/.installed
+	$(BIN)/python -m amc_jax.recordings.training_set --out=$@

@@ -10,13 +10,24 @@ if TYPE_CHECKING:
     from amc_jax.config.loading import load_config
     from amc_jax.datasets.readers import open_dataset
     from amc_jax.models.registry import register_model
+    from amc_jax.recordings.classification import classify
     from amc_jax.training.run import train_and_evaluate
 
-__version__ = "0.1.0"
-__all__ = ["Classifier", "InputError", "load", "load_config", "open_dataset", "register_model", "train_and_evaluate"]
+__version__ = "0.2.0"
+__all__ = [
+    "Classifier",
+    "InputError",
+    "classify",
+    "load",
+    "load_config",
+    "open_dataset",
+    "register_model",
+    "train_and_evaluate",
+]
 
 _MODULES = {
     "Classifier": "classifier",
+    "classify": "recordings.classification",
     "load": "classifier",
     "load_config": "config.loading",
     "open_dataset": "datasets.readers",

@@ -20,6 +20,7 @@ RML24 = (
     *("FM", "PM", "16APSK", "32APSK", "BPSK_FM", "BPSK_PM", "QPSK_FM", "QPSK_PM", "FSK_PM", "FQPSK_PM"),
 )
 SATELLITE = RML24[:11]
+CARRIER, NOISE, UNKNOWN = "carrier", "noise", "unknown"  # Answers about recordings that are no modulation.
 
 
 def _key(name: str) -> str:

@@ -25,6 +25,7 @@ from amc_jax.models.summary import summarize
 
 FORMAT_VERSION = 1
 FILE_NAME = "model.npz"
+SHIPPED = Path(__file__).parent / "shipped"
 _SETTINGS = ("architecture", "classes", "frame_length", "normalize", "dtype", "matmul_precision")
 
 
@@ -128,7 +129,7 @@ def load(model: str | os.PathLike[str], config: str | None = None) -> Classifier
     """Opens a saved model, or a finished run's workdir.
 
     Args:
-      model: the file or folder.
+      model: the file or folder, or the name of a shipped model.
       config: for a network of your own, the config file that registers it.
     """
     if config is not None:
@@ -136,6 +137,8 @@ def load(model: str | os.PathLike[str], config: str | None = None) -> Classifier
 
         read_config(config)
     path = Path(model).expanduser()
+    if not path.exists() and str(model) in (file.stem for file in SHIPPED.glob("*.npz")):
+        path = SHIPPED / f"{model}.npz"
     if path.is_dir():
         path /= FILE_NAME
         if not path.is_file():

@@ -67,3 +67,9 @@ def sync_tree(folder: Path) -> None:
     for path in folder.rglob("*"):
         if path.is_file():
             _sync(path)
+
+
+def new_image_path(path: str, overwrite: bool, flag: str) -> Path:
+    if Path(path).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(f"{flag} must end in .png, .pdf or .svg, not {Path(path).name}")
+    return new_path(path, overwrite)

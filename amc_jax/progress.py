@@ -12,14 +12,15 @@ LINE_INTERVAL_S = 15.0
 
 
 class Progress:
-    """Counts frames. Work that ends within a moment prints nothing."""
+    """Counts frames, or another unit. Work that ends within a moment prints nothing."""
 
-    def __init__(self, label: str, total: int, done: int = 0) -> None:
+    def __init__(self, label: str, total: int, done: int = 0, unit: str = "frames") -> None:
+        self._unit = unit
         self._label, self._total, self._first, self._done = label, total, done, done
         self._started = self._printed = time.monotonic()
         shown = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
         self._bar = tqdm(
-            desc=label, total=total, initial=done, unit=" frames", leave=False, delay=0.5, disable=not shown
+            desc=label, total=total, initial=done, unit=f" {unit}", leave=False, delay=0.5, disable=not shown
         )
 
     def __enter__(self) -> "Progress":
@@ -42,4 +43,5 @@ class Progress:
             self._printed = now
             rate = (self._done - self._first) / (now - self._started)
             left = tqdm.format_interval((self._total - self._done) / rate)
-            log.info(f"{self._label}: {self._done:,}/{self._total:,} frames, {rate:,.0f} frames/s, {left} left  {note}")
+            count = f"{self._done:,}/{self._total:,} {self._unit}"
+            log.info(f"{self._label}: {count}, {rate:,.0f} {self._unit}/s, {left} left  {note}")

@@ -100,10 +100,11 @@ assert not {{"jax", "numpy", "torch"}} & sys.modules.keys()"""
     assert all(f"usage: amc-jax {verb}" in out for verb in verbs)
 
 
-def test_the_wheel_carries_the_configs(tmp_path):
+def test_the_wheel_carries_the_configs_and_the_model(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path)
     code = "from amc_jax.config.loading import *; print(SHIPPED, load_config('raff_depth:1').model.widths)"
     out = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     assert out.split() == [str(tmp_path / "amc_jax/configs"), "(30,)"]
+    assert (tmp_path / "amc_jax/shipped/cyclonet_recordings.npz").is_file()

@@ -9,11 +9,11 @@ from absl.flags import argparse_flags
 from tqdm import tqdm
 
 from amc_jax import __version__
-from amc_jax.cli import arguments, convert, describe, evaluate, inspect, simulate, sweep, train
+from amc_jax.cli import arguments, classify, convert, describe, evaluate, inspect, simulate, sweep, train
 from amc_jax.errors import InputError, Interrupted
 from amc_jax.progress import log
 
-VERBS = (train, describe, inspect, evaluate, simulate, sweep, convert)
+VERBS = (classify, train, describe, inspect, evaluate, simulate, sweep, convert)
 
 
 class _Parser(argparse_flags.ArgumentParser):

@@ -1,0 +1,139 @@
+"""From a recording to its named signals."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from amc_jax import files
+from amc_jax.class_names import NOISE
+from amc_jax.classifier import SHIPPED, Classifier, load
+from amc_jax.errors import InputError
+from amc_jax.progress import Progress
+from amc_jax.recordings.conditioning import find_emissions
+from amc_jax.recordings.measurement import neighbours
+from amc_jax.recordings.naming import Namer
+from amc_jax.recordings.readers import Source, open_recording
+from amc_jax.recordings.recording import Selection, View, select
+from amc_jax.recordings.results import Result, Signal, percent
+from amc_jax.recordings.stream import Interval
+from amc_jax.recordings.symbol_rate import symbol_rate
+
+Found = list[tuple[View, list[Signal]]]
+
+
+@functools.cache
+def shipped_model() -> Classifier:
+    return load(SHIPPED / "cyclonet_recordings.npz")
+
+
+def _signals(view: View, namer: Namer) -> Iterator[Signal]:
+    """`energy_fraction` holds the energy itself, until all views are known."""
+    stream, rate, emissions = view.stream, view.sample_rate_hz, find_emissions(view.stream)
+    with Progress("naming", len(emissions), unit="signals") as progress:
+        for emission, others in zip(emissions, neighbours(emissions), strict=True):
+            progress.advance(1)
+            if not (verdict := namer.name(stream, emission, others)):
+                continue
+            symbols = symbol_rate(stream, emission, others, verdict.modulation)
+            start, duration = view.start + emission.start, emission.stop - emission.start
+            yield Signal(
+                **verdict._asdict(),
+                channel=view.channel,
+                start_sample=start,
+                duration_samples=duration,
+                offset_cycles_per_sample=emission.centre,
+                bandwidth_cycles_per_sample=emission.bandwidth,
+                samples_per_symbol=symbols and 1 / symbols,
+                snr_db=emission.snr_db,
+                energy_fraction=emission.energy * (view.scale or 1) ** 2,
+                start_s=rate and start / rate,
+                duration_s=rate and duration / rate,
+                frequency_hz=rate and (view.centre_frequency_hz or 0) + emission.centre * rate,
+                bandwidth_hz=rate and emission.bandwidth * rate,
+                symbol_rate_hz=rate and symbols and symbols * rate,
+            )
+
+
+def _find(views: Sequence[View], namer: Namer) -> Found:
+    found = [(view, list(_signals(view, namer))) for view in views]
+    total = sum(signal.energy_fraction for _, signals in found for signal in signals)
+    return [
+        (view, [dataclasses.replace(signal, energy_fraction=signal.energy_fraction / total) for signal in signals])
+        for view, signals in found
+    ]
+
+
+def _warnings(found: Found) -> Iterator[str]:
+    if any(view.damage for view, _ in found):
+        yield "a few samples are non-finite or absurdly large, and were read as zero"
+    if not any(view.scale or signals for view, signals in found):
+        yield "its samples are zero; check the receiver"
+
+
+def _annotations(found: Found, channels: int, new_file: bool) -> Iterator[dict[str, Any]]:
+    from amc_jax.recordings.sigmf_files import annotation
+
+    for view, signals in found:
+        # The edges must agree with the frequency in the metadata, whatever the flags said.
+        centre = (view.centre_frequency_hz if new_file else view.segment.centre_frequency_hz) or 0
+        for s in signals:
+            offset, half, rate = s.offset_cycles_per_sample, s.bandwidth_cycles_per_sample / 2, view.sample_rate_hz
+            band = [round(centre + (offset + side) * rate, 3) for side in (-half, half)] if rate else []
+            comment = (
+                f"model-labelled: confidence {percent(s.confidence)}, runner-up {s.runner_up}, SNR {s.snr_db:.0f} dB"
+            )
+            channel = f", channel {s.channel}" * (channels > 1)
+            yield annotation(s.start_sample, s.duration_samples, s.modulation, comment + channel, band)
+
+
+def classify(
+    source: Source,
+    model: Classifier | str | os.PathLike[str] | None = None,
+    *,
+    format: str | None = None,
+    sample_rate_hz: float | None = None,
+    centre_frequency_hz: float | None = None,
+    start: float = 0.0,
+    duration: float | None = None,
+    band: Interval | None = None,
+    channel: int | None = None,
+    plot: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    annotate: bool = False,
+) -> Result:
+    """Finds and names the signals in a recording.
+
+    Args:
+      source: a path, "-" for standard input, or an array: complex or real (N,), or I and Q as (N, 2) or (2, N).
+      model: in place of the shipped one.
+      format: where the file's name does not tell it.
+      start, duration: in seconds; without a sample rate, in samples.
+      band: (low, high), in the units and with the origin of the frequencies that are reported.
+      plot: a .png, .pdf or .svg file for a labelled spectrogram; `overwrite` lets it replace one.
+      annotate: adds the signals to the SigMF metadata, which for a raw file is written beside it.
+    """
+    selection = Selection(sample_rate_hz, centre_frequency_hz, start, duration, band, channel)
+    plot_path = None if plot is None else files.new_image_path(os.fspath(plot), overwrite, "--plot")
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    with open_recording(source, format, selection) as recording:
+        if annotate and not recording.metadata_path:
+            raise InputError("--annotate needs a SigMF pair or a raw file; unpack or convert this one first")
+        views = select(recording, selection)
+        namer = Namer(shipped_model() if model is None else model if isinstance(model, Classifier) else load(model))
+        found = _find(views, namer)
+        if annotate:
+            from amc_jax.recordings import sigmf_files
+
+            new_file = recording.new_metadata is not None
+            sigmf_files.annotate(recording, list(_annotations(found, recording.channels, new_file)))
+        if plot_path:
+            from amc_jax.recordings.plot import draw
+
+            draw(plot_path, os.path.basename(name or "array"), found)
+    signals = sorted((s for _, part in found for s in part), key=lambda s: (s.start_sample, s.offset_cycles_per_sample))
+    strongest = max(signals, key=lambda signal: signal.energy_fraction, default=None)
+    answer = (strongest.modulation, strongest.confidence) if strongest else (NOISE, 1.0)
+    warnings = (*recording.warnings, *_warnings(found), *filter(None, [namer.caveat()]))
+    return Result(name, *answer, tuple(signals), views[0].sample_rate_hz, warnings)
