@@ -61,10 +61,10 @@ def simulated(count: int) -> None:
             sps = max(result.signals, key=lambda signal: signal.energy_fraction).samples_per_symbol
             rates.append("none" if not sps else "right" if abs(sps * waveform.symbol_rate - 1) < 0.01 else "wrong")
     truth, answer, confidence, snr_db = map(np.array, zip(*rows, strict=True))
-    right = truth == answer
-    print(
-        f"simulated: {right.mean():.1%} right of {count}, calibration error {calibration_error(confidence, right):.3f}"
-    )
+    right, found = truth == answer, answer != NOISE
+    print(f"simulated: {right.mean():.1%} right of {count}; {1 - found.mean():.1%} not found")
+    errors = calibration_error(confidence[found], right[found]), calibration_error(confidence, right)
+    print(f"  calibration error {errors[0]:.3f}; with the signals not found as certain errors, {errors[1]:.3f}")
     for low, high in ((5, 10), (10, 15), (15, 20), (20, 60)):
         print(f"  {low} to {high} dB: {right[(snr_db >= low) & (snr_db < high)].mean():.1%}")
     for name in NAMED:

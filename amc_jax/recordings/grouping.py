@@ -35,30 +35,36 @@ def is_structured(stream: Stream, track: Track, span: tuple[int, int], notches: 
     return bool(notches) and structure.steadies_envelope(_excerpt(stream, span, tuning)[0] - rest, rest)
 
 
+def _meet(a: Track, b: Track) -> bool:
+    return overlap(a.band, b.band) > 0 and overlap(a.span, b.span) > 0
+
+
+def _stands_alone(stream: Stream, track: Track, inner: Sequence[Track], bursts: Sequence[Track]) -> bool:
+    """Whether the track has structure without the signals and bursts on it."""
+    bursts = [burst for burst in bursts if _meet(burst, track)]
+    span = longest_pause(track.span, [burst.span for burst in bursts])
+    if span[1] - span[0] < min(track.duration / 4, BLOCK / 64):
+        span = longest_pause(track.span, [burst.span for burst in bursts if burst.width > track.width / 3])
+    if span[1] - span[0] < min(track.duration / 8, BLOCK / 64):
+        span = track.span
+    notches = [_widened(other) for other in (*inner, *bursts) if overlap(other.span, span) > 0]
+    return is_structured(stream, track, span, notches)
+
+
 def _real_bumps(stream: Stream, tracks: Sequence[Track]) -> list[Track]:
-    """A bump is a signal if it has structure without the bumps and bursts on it; they are then its parts.
-
-    Otherwise it is noise, such as a receiver's passband, and whatever stands on it is tested in turn.
-    """
-    waiting, kept = sorted((t for t in tracks if t.steady), key=lambda t: t.width), []
-    doubtful = []
-    while waiting:
-        track = waiting.pop()
-
-        def meets(other: Track, track: Track = track) -> bool:
-            return overlap(other.band, track.band) > 0 and overlap(other.span, track.span) > 0
-
-        inner = [other for other in waiting if meets(other)]
-        bursts = [other for other in tracks if not other.steady and meets(other)]
-        span = longest_pause(track.span, [burst.span for burst in bursts])
-        if span[1] - span[0] < min(track.duration / 4, BLOCK / 64):
-            span = longest_pause(track.span, [burst.span for burst in bursts if burst.width > track.width / 3])
-        if span[1] - span[0] < min(track.duration / 8, BLOCK / 64):
-            span = track.span
-        notched = inner + [burst for burst in bursts if overlap(burst.span, span) > 0]
-        if is_structured(stream, track, span, [_widened(other) for other in notched]):
-            kept.append(track)
-            waiting = [other for other in waiting if other not in inner]
+    """A bump that stands alone is a signal, and those on it are its parts. Any other is noise, such as a passband."""
+    kept: list[Track] = []
+    doubtful: list[Track] = []
+    bursts = [track for track in tracks if not track.steady]
+    for track in sorted((t for t in tracks if t.steady), key=lambda t: t.width):
+        inner = [other for other in kept if _meet(other, track)]
+        # A long track may drift or fade, so a few of its boxes are tested, each in its own band.
+        boxes = [box for box in track.boxes if box.steady]
+        tested = dict.fromkeys([track.main, boxes[len(boxes) // 4], boxes[3 * len(boxes) // 4]])
+        if any(_stands_alone(stream, Track((box,)), inner, bursts) for box in tested):
+            parts = [other for other in inner if overlap(other.span, track.span) > 0.8 * other.duration]
+            kept = [*(other for other in kept if other not in parts), track]
+            doubtful = [other for other in doubtful if not _meet(other, track)]
         elif not inner and track.power > track.main.floor * track.width / 2:
             doubtful.append(track)
     return kept + _lobes(stream, doubtful, kept)
@@ -99,7 +105,8 @@ def _merged(stream: Stream, strong: Track, weak: Track) -> Track | None:
     """The emitter that both belong to, if there is one. `strong` has more energy."""
     shared_time, shared_band = overlap(strong.span, weak.span), overlap(strong.band, weak.band)
     if shared_time < min(strong.duration, weak.duration) / 2:
-        return None
+        goes_on = (strong.steady or weak.steady) and shared_band > min(strong.width, weak.width) / 2
+        return strong.joined(weak) if goes_on and 0.25 < weak.power / strong.power < 4 else None
     if strong.steady != weak.steady:
         steady, burst = (strong, weak) if strong.steady else (weak, strong)
         if shared_band > 0:  # Fading, speech and drift move a signal's power about; a new emitter adds to it.
@@ -138,7 +145,7 @@ def _join_pairs(stream: Stream, tracks: Sequence[Track]) -> list[Track]:
         if not free[index]:
             continue
         free[index], track = False, by_start[index]
-        others = np.flatnonzero(free & (starts < track.stop) & (stops > track.start))
+        others = np.flatnonzero(free & (starts <= track.stop) & (stops >= track.start))
         for other in sorted(others, key=lambda i, track=track: -overlap(track.band, by_start[i].band)):  # type: ignore[misc]
             if merged := _merged(stream, track, by_start[other]):
                 free[other], track = False, merged

@@ -11,8 +11,9 @@ from amc_jax.recordings.spectrogram import window
 from amc_jax.recordings.stream import Interval, Stream, Tuning, longest_pause, power, tune
 from amc_jax.recordings.tracks import Track
 
-_PIECE = 2**13  # Samples after tuning.
+_PIECE = 2**11  # Samples after tuning.
 _MAX_PIECES = 16
+_MAX_PATH_POINTS = 256
 MAX_READ = 2**23  # Samples of the stream that one step reads for one signal.
 _SIDEBANDS = 2e-3  # The least power, beside a carrier's, that counts as modulation.
 
@@ -70,20 +71,32 @@ class Emission:
         return [(int(start), int(start) + size) for start in starts]
 
 
+def _course(track: Track) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Times, and the centre and width of all the boxes that are on at each."""
+    boxes = [box for box in track.boxes if box.power > 0.1 * track.main.power and box.stop - box.start > 8 * box.tile]
+    start, stop, low, high, centre = np.array([(b.start, b.stop, *b.band, b.centre) for b in boxes]).reshape(-1, 5).T
+    times = np.unique(start + stop) / 2
+    times = times[:: max(len(times) // _MAX_PATH_POINTS, 1)]
+    rows = []
+    for time in times:
+        on = (start <= time) & (time < stop)
+        lowest, highest = low[on].min(), high[on].max()
+        rows.append((centre[on][0] if on.sum() == 1 else (lowest + highest) / 2, highest - lowest))
+    centres, widths = np.reshape(rows, (-1, 2)).T
+    return times, centres, widths
+
+
 def _outline(track: Track) -> Emission:
     """The path and width that the boxes give."""
     main = track.main
-    boxes = [box for box in track.boxes if box.power > 0.1 * main.power and box.stop - box.start > 8 * box.tile]
     times, centres, width = np.zeros(1), np.array([sum(track.band) / 2]), track.width
-    if len(boxes) >= 3:
-        boxes.sort(key=lambda box: box.start + box.stop)
-        middles, path = np.array([(b.start + b.stop) / 2 for b in boxes]), np.array([b.centre for b in boxes])
-        usual = float(np.median([box.width for box in boxes]))
-        if np.ptp(path) > max(usual, 0.6 * np.abs(np.diff(path)).sum()):  # Far, and mostly one way.
-            slopes = np.diff(path)[[0, -1]] / np.maximum(np.diff(middles)[[0, -1]], 1)
-            ends = path[[0, -1]] + slopes * (np.array(track.span) - middles[[0, -1]])
-            times, centres = np.r_[track.start, middles, track.stop], np.r_[ends[0], path, ends[1]]
-            width = 1.3 * usual
+    middles, path, widths = _course(track)
+    # A drift goes far, and mostly one way.
+    if len(path) >= 3 and np.ptp(path) > max(np.median(widths), 0.6 * np.abs(np.diff(path)).sum()):
+        slopes = np.diff(path)[[0, -1]] / np.diff(middles)[[0, -1]]
+        ends = path[[0, -1]] + slopes * (np.array(track.span) - middles[[0, -1]])
+        times, centres = np.r_[track.start, middles, track.stop], np.r_[ends[0], path, ends[1]]
+        width = 1.3 * float(np.median(widths))
     width = width * (1 if track.steady else 1.15) + main.spacing  # A bump's band reaches the floor; a burst's may not.
     return Emission(track, track.start, track.stop, times, centres, width, main.floor, main.dc)
 
@@ -105,7 +118,8 @@ def _edge(stream: Stream, emission: Emission, near: int, rising: bool) -> int:
 def _spectra(stream: Stream, emission: Emission) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
     """The pieces' middles, the offsets from the path, each piece's density there, and the segments averaged in all."""
     rate = 1.25 * emission.width
-    longest = max((emission.stop - emission.start) / _MAX_PIECES, 256 / rate) if len(emission.times) > 1 else math.inf
+    shortest = (256 if len(emission.times) > 1 else 1400) / rate  # Many pieces show a drift; long ones, fine detail.
+    longest = max((emission.stop - emission.start) / _MAX_PIECES, shortest)
     stretches = emission.stretches(min(_PIECE / rate, MAX_READ / _MAX_PIECES, longest), _MAX_PIECES)
     densities, segments = [], 0
     for start, stop in stretches:
@@ -133,6 +147,14 @@ def _occupied(offsets: np.ndarray, weights: np.ndarray, share: float) -> Interva
     edges = np.r_[offsets, 2 * offsets[-1] - offsets[-2]] - (offsets[1] - offsets[0]) / 2
     low, high = np.interp([(1 - share) / 2, (1 + share) / 2], np.r_[0, np.cumsum(weights)] / weights.sum(), edges)
     return float(low), float(high)
+
+
+def _is_wandering_line(densities: np.ndarray, floor: float) -> bool:
+    """Whether each of many pieces is one line. No path is exact, so their mean could look like modulation."""
+    peaks, bins = densities.argmax(1), np.arange(densities.shape[1])
+    excess = np.maximum(densities - 3 * floor, 0)
+    in_line = (excess * (np.abs(bins - peaks[:, None]) <= len(bins) // 24)).sum(1) > 0.995 * excess.sum(1)
+    return len(densities) >= 6 and np.ptp(peaks) > 1 and in_line.mean() > 0.8
 
 
 def _banded(emission: Emission, offsets: np.ndarray, density: np.ndarray, segments: int) -> Emission | None:
@@ -173,7 +195,9 @@ def measure(stream: Stream, track: Track) -> Emission | None:
         outline = dataclasses.replace(outline, times=grid, centres=path)
         _, offsets, densities, segments = _spectra(stream, outline)
     emission = _banded(outline, offsets, densities.mean(0), segments)
-    if emission and emission.width < outline.width / 10:  # The boxes took in a strong signal's far skirts.
+    if emission and _is_wandering_line(densities, outline.floor):
+        emission = dataclasses.replace(emission, width=outline.width, bare=True)
+    elif emission and emission.width < outline.width / 10:  # The boxes took in a strong signal's far skirts.
         outline = dataclasses.replace(emission, width=4 * emission.width)
         _, offsets, densities, segments = _spectra(stream, outline)
         emission = _banded(outline, offsets, densities.mean(0), segments)

@@ -13,7 +13,7 @@ from amc_jax.recordings import conditioning
 from amc_jax.recordings.grouping import is_structured
 from amc_jax.recordings.measurement import Emission
 from amc_jax.recordings.stream import Stream, power
-from amc_jax.recordings.structure import sweeps
+from amc_jax.recordings.structure import has_steady_envelope, sweeps
 
 # Frames of one signal share a channel, so n of them are worth less than n times one. Fitted on simulated captures.
 SHARPNESS, GROWTH, MOST_FRAMES = 0.7, 0.4, 16
@@ -92,6 +92,9 @@ class Namer:
         unnamed = [NOISE, UNKNOWN]
         if stream.real and emission.centre < 0.55 * emission.width:
             unnamed += _LIKE_BASEBAND  # Demodulated data starts at zero, and one sideband of it mimics these.
+        if emission.bare and CARRIER in odds and has_steady_envelope(frames):
+            # It has no sidebands and is not keyed. Whatever else the model sees in it is the oscillator's wander.
+            odds[CARRIER] = sum(odds.pop(name) for name in list(odds) if name != "AM-DSB")
         if not emission.bare and sweeps(frames[:: -(-len(frames) // 8)]):
             return Verdict(UNKNOWN, 1.0, max(odds.keys() - {NOISE, UNKNOWN}, key=odds.__getitem__), 0.0)
         odds[UNKNOWN] = sum(odds.pop(name, 0.0) for name in unnamed)

@@ -110,6 +110,12 @@ def steadies_envelope(part: np.ndarray, rest: np.ndarray) -> bool:
     return bool(cross.mean() < -max(1.5 * cross.std(), 0.15 * powers[1] * (powers[1] + 2 * powers[0])))
 
 
+def has_steady_envelope(frames: np.ndarray) -> bool:
+    """Whether a narrow signal in the middle of (frames, length) stays on."""
+    means = frames[:, : frames.shape[1] // 8 * 8].reshape(-1, 8).mean(1)
+    return _kurtosis(means[means != 0]) < 1.2
+
+
 def sweeps(frames: np.ndarray) -> bool:
     """Whether the frequency in (frames, length) keeps moving one way, as a chirp's does. A message turns both ways."""
     unit = frames / (np.abs(frames) + 1e-30)

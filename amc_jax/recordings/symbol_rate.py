@@ -32,7 +32,7 @@ def _lines(feature: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def _from_square(y: np.ndarray, spacing: int) -> float | None:
     """The two strongest lines on opposite sides of the carrier."""
     lines, f = _lines(y * y)[0], scipy.fft.fftfreq(2 * len(y))
-    sides = [lines * (sign * f > 0.3 * _OCCUPANCY) for sign in (1, -1)]
+    sides = [lines * (np.abs(sign * f / _OCCUPANCY - 0.85) < 0.5) for sign in (1, -1)]
     return float(f[sides[0].argmax()] - f[sides[1].argmax()]) / spacing if all(s.any() for s in sides) else None
 
 
@@ -72,5 +72,6 @@ def symbol_rate(stream: Stream, emission: Emission, others: Sequence[Emission], 
     elif found is None:
         frequency = np.angle(y[1:] * y[:-1].conj())
         changes = [ndimage.gaussian_filter1d(frequency, sigma, order=1) ** 2 for sigma in (1, 2.5, 6)]
-        found = _from_transitions([*changes, power(smoothed(0.4))[1:]], 0.02)
+        # ARTM alternates its index, which puts a line at half its rate.
+        found = _from_transitions([*changes, power(smoothed(0.4))[1:]], 0.85 if name == "ARTM" else 0.02)
     return found and found * exact

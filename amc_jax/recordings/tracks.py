@@ -84,7 +84,7 @@ def _scan(stream: Stream) -> Iterator[list[Box]]:
         moved = [[dataclasses.replace(b, start=start + b.start, stop=start + b.stop) for b in f] for f in found]
         if stream.band:
             moved = [[cut for box in f if (cut := detection.within(box, stream.band))] for f in moved]
-        return sorted(filter(None, moved), key=lambda boxes: boxes[0].start)
+        return sorted(filter(None, moved), key=lambda boxes: (boxes[0].start, -boxes[0].power))
 
     if len(edges) == 2:
         yield from block(*edges)
