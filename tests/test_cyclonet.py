@@ -10,6 +10,7 @@ from amc_jax.models import registry, weights
 from amc_jax.signals import iq, spectra
 from amc_jax.signals import synchronization as sync
 from amc_jax.signals.link import Link
+from tests.scenes import noise, place, psk
 
 LENGTH, FRAMES = 2048, 64
 CLASSES = ("BPSK", "QPSK", "16QAM", "64QAM")
@@ -104,3 +105,11 @@ def test_gain_phase_and_the_side_of_the_padding_do_not_matter():
     frames = rails(np.stack([after, 1e4 * np.exp(0.7j) * after, before, other]))
     logits = jax.jit(lambda frames: model.apply(variables, frames, train=False))(frames)
     assert np.abs(logits[1:3] - logits[0]).max() < 1e-3 < np.abs(logits[3] - logits[0]).max() / 10
+
+
+def test_the_front_end_is_frozen():
+    """Saved weights, the shipped ones too, mean nothing behind another front end. Add a setting; never edit these."""
+    model = registry.build({"name": "cyclonet"}, 4)
+    variables, x = weights.initialize(model, 0, 512), place(noise(512), psk(512, 5), 0, 0.04, 30)
+    logits = jax.jit(lambda frames: model.apply(variables, frames, train=False))
+    np.testing.assert_allclose(logits(rails(x[None]))[0], [0.10188, 0.13805, -0.29039, -0.13419], atol=2e-4)

@@ -78,6 +78,20 @@ def test_neighbours_on_a_sloped_and_band_limited_floor():
     assert only_signal(x, band=(0.0, 0.3), start=60_000, duration=10_000).start_sample == pytest.approx(60_000, abs=50)
 
 
+def test_bursts_that_start_and_stop_together_stay_apart():
+    x = place(place(noise(2**17), psk(12_000, 16), 40_000, -0.1, 5), fsk(12_000, 16, 1), 40_000, 0.25, 5)
+    assert sorted(s.modulation for s in amc_jax.classify(x).signals) == ["2FSK", "QPSK"]
+
+
+def test_a_wandering_dc_offset_is_not_a_signal():
+    assert amc_jax.classify(noise(2**20) + 2 + signal.lfilter([0.006], [1, -0.9999], noise(2**20, 4))).signals == ()
+
+
+def test_demodulated_audio_is_unknown():
+    x = np.convolve(2.0 * bits(100_000, 5) - 1, np.hanning(7), "same") + 0.3 * noise(100_000).real
+    assert amc_jax.classify(x).modulation == "unknown"
+
+
 def test_a_burst_shorter_than_a_frame():
     found = only_signal(place(noise(30_000), psk(600, 6, 2), 20_000, -0.1, 30))
     assert found.modulation == "BPSK" and found.duration_samples == pytest.approx(600, abs=40)

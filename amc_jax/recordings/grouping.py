@@ -1,4 +1,4 @@
-"""From tracks to emitters: drops the bumps that are only noise, and joins the parts of one signal."""
+"""From tracks to emitters: joins the parts of one signal."""
 
 import bisect
 import functools
@@ -6,99 +6,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from amc_jax.recordings import structure
-from amc_jax.recordings.stream import Interval, Stream, Tuning, longest_pause, overlap, tune
-from amc_jax.recordings.tracks import BLOCK, Track
+from amc_jax.recordings.bumps import signal_bumps
+from amc_jax.recordings.probes import are_one_emitter
+from amc_jax.recordings.stream import Stream, overlap
+from amc_jax.recordings.tracks import Track
 
-_EXCERPT = 2**14  # Samples after tuning.
 _SPUR = 0.03  # The most power, beside a burst's, that its splatter and images have.
-
-
-def _excerpt(stream: Stream, span: tuple[int, int], tuning: Tuning) -> tuple[np.ndarray, float]:
-    half = int(min(span[1] - span[0], _EXCERPT / tuning.rate, BLOCK) / 2)
-    y, rate = tune(stream, sum(span) // 2 - half, sum(span) // 2 + half, tuning)
-    edge = min(len(y) // 16, 24)  # At a recording's own ends, the filter rings with whatever is strong.
-    return y[edge : len(y) - edge], rate
-
-
-def _widened(track: Track) -> Interval:
-    extra = 0.1 * track.width + track.main.spacing / 2
-    return track.band[0] - extra, track.band[1] + extra
-
-
-def is_structured(stream: Stream, track: Track, span: tuple[int, int], notches: Sequence[Interval] = ()) -> bool:
-    centre = sum(track.band) / 2
-    tuning = Tuning(centre, 2.4 * track.width, track.band, track.main.dc)
-    rest, rate = _excerpt(stream, span, tuning._replace(notches=notches))
-    if structure.has_structure(rest, -centre / rate, track.width > 0.4):
-        return True
-    return bool(notches) and structure.steadies_envelope(_excerpt(stream, span, tuning)[0] - rest, rest)
-
-
-def _meet(a: Track, b: Track) -> bool:
-    return overlap(a.band, b.band) > 0 and overlap(a.span, b.span) > 0
-
-
-def _stands_alone(stream: Stream, track: Track, inner: Sequence[Track], bursts: Sequence[Track]) -> bool:
-    """Whether the track has structure without the signals and bursts on it."""
-    bursts = [burst for burst in bursts if _meet(burst, track)]
-    span = longest_pause(track.span, [burst.span for burst in bursts])
-    if span[1] - span[0] < min(track.duration / 4, BLOCK / 64):
-        span = longest_pause(track.span, [burst.span for burst in bursts if burst.width > track.width / 3])
-    if span[1] - span[0] < min(track.duration / 8, BLOCK / 64):
-        span = track.span
-    notches = [_widened(other) for other in (*inner, *bursts) if overlap(other.span, span) > 0]
-    return is_structured(stream, track, span, notches)
-
-
-def _real_bumps(stream: Stream, tracks: Sequence[Track]) -> list[Track]:
-    """A bump that stands alone is a signal, and those on it are its parts. Any other is noise, such as a passband."""
-    kept: list[Track] = []
-    doubtful: list[Track] = []
-    bursts = [track for track in tracks if not track.steady]
-    for track in sorted((t for t in tracks if t.steady), key=lambda t: t.width):
-        inner = [other for other in kept if _meet(other, track)]
-        # A long track may drift or fade, so a few of its boxes are tested, each in its own band.
-        boxes = [box for box in track.boxes if box.steady]
-        tested = dict.fromkeys([track.main, boxes[len(boxes) // 4], boxes[3 * len(boxes) // 4]])
-        if any(_stands_alone(stream, Track((box,)), inner, bursts) for box in tested):
-            parts = [other for other in inner if overlap(other.span, track.span) > 0.8 * other.duration]
-            kept = [*(other for other in kept if other not in parts), track]
-            doubtful = [other for other in doubtful if not _meet(other, track)]
-        elif not inner and track.power > track.main.floor * track.width / 2:
-            doubtful.append(track)
-    return kept + _lobes(stream, doubtful, kept)
-
-
-def _lobes(stream: Stream, doubtful: Sequence[Track], kept: Sequence[Track]) -> list[Track]:
-    """The bumps that look like noise alone, but depend on their nearest strong neighbour, as FSK's two lobes do."""
-    found = []
-    for track in doubtful:
-        peers = [
-            other
-            for other in (*doubtful, *kept)
-            if other is not track
-            and 0.1 < other.power / track.power < 10
-            and overlap(other.span, track.span) > track.duration / 2
-            and 0 <= -overlap(other.band, track.band) < 12 * track.width
-        ]
-        if peers and _depend(stream, track, max(peers, key=lambda other: overlap(other.band, track.band))):
-            found.append(track)
-    return found
-
-
-def _depend(stream: Stream, a: Track, b: Track) -> bool:
-    span = max(a.start, b.start), min(a.stop, b.stop)
-    rate = 1.5 * max(a.width, b.width)
-    ya, yb = (_excerpt(stream, span, Tuning(sum(t.band) / 2, rate, t.band, t.main.dc))[0] for t in (a, b))
-    if structure.envelopes_depend(ya, yb) or structure.are_coherent(ya, yb):
-        return True
-    low, high = min(a.band[0], b.band[0]), max(a.band[1], b.band[1])
-    if high - low > 2 * (a.width + b.width):
-        return False
-    hull = Tuning((low + high) / 2, 1.5 * (high - low), (low, high), a.main.dc)
-    part, whole = _excerpt(stream, span, hull._replace(passband=a.band))[0], _excerpt(stream, span, hull)[0]
-    return structure.steadies_envelope(part, whole - part)
 
 
 def _merged(stream: Stream, strong: Track, weak: Track) -> Track | None:
@@ -116,10 +29,10 @@ def _merged(stream: Stream, strong: Track, weak: Track) -> Track | None:
         return strong.joined(weak)
     tile = 2 * strong.main.tile
     together = abs(weak.start - strong.start) < tile and abs(weak.stop - strong.stop) < tile
-    touching = -shared_band < 1.5 * strong.main.spacing
-    both_bursts = not (strong.steady or weak.steady) and strong.duration < 0.9 * stream.length
-    if (together or touching) and both_bursts and weak.power > 0.1 * strong.power and strong.duration < 8 * tile:
-        return strong.joined(weak)  # Too short to test.
+    beside = -shared_band < (3 * strong.width if together else 1.5 * strong.main.spacing)
+    too_short_to_test = not (strong.steady or weak.steady) and strong.duration * strong.main.core < 200
+    if beside and too_short_to_test and weak.power > 0.1 * strong.power:
+        return strong.joined(weak)
     inside = strong.start - tile <= weak.start and weak.stop <= strong.stop + tile
     at_an_end = min(abs(weak.start - strong.start), abs(weak.stop - strong.stop)) <= tile
     image = abs(weak.main.centre + strong.main.centre) < strong.main.core / 2
@@ -131,7 +44,7 @@ def _merged(stream: Stream, strong: Track, weak: Track) -> Track | None:
     if inside and faint and -shared_band < strong.width / 2 and not strong.is_line:  # A side lobe.
         return strong
     near = -shared_band < 12 * max(strong.width, weak.width)
-    if near and weak.duration > strong.duration / 8 and _depend(stream, strong, weak):
+    if near and weak.duration > strong.duration / 8 and are_one_emitter(stream, strong, weak):
         return strong if weak.energy < _SPUR * strong.energy and not strong.is_line else strong.joined(weak)
     return None
 
@@ -146,7 +59,7 @@ def _join_pairs(stream: Stream, tracks: Sequence[Track]) -> list[Track]:
             continue
         free[index], track = False, by_start[index]
         others = np.flatnonzero(free & (starts <= track.stop) & (stops >= track.start))
-        for other in sorted(others, key=lambda i, track=track: -overlap(track.band, by_start[i].band)):  # type: ignore[misc]
+        for other in others[np.argsort([-overlap(track.band, by_start[i].band) for i in others], kind="stable")]:
             if merged := _merged(stream, track, by_start[other]):
                 free[other], track = False, merged
         result.append(track)
@@ -190,7 +103,7 @@ def _with_interruptions(track: Track, emitters: Sequence[Track]) -> Track:
 
 
 def find_emitters(stream: Stream, tracks: Sequence[Track]) -> list[Track]:
-    emitters = _join_sidebands([*_real_bumps(stream, tracks), *(track for track in tracks if not track.steady)])
+    emitters = _join_sidebands([*signal_bumps(stream, tracks), *(track for track in tracks if not track.steady)])
     while len(joined := _join_pairs(stream, emitters)) < len(emitters):
         emitters = joined
     return sorted((_with_interruptions(track, emitters) for track in emitters), key=lambda t: (t.start, t.band))

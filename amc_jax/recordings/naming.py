@@ -10,8 +10,8 @@ import numpy as np
 from amc_jax.class_names import CARRIER, NOISE, UNKNOWN
 from amc_jax.classifier import Classifier, log_softmax
 from amc_jax.recordings import conditioning
-from amc_jax.recordings.grouping import is_structured
 from amc_jax.recordings.measurement import Emission
+from amc_jax.recordings.probes import is_structured
 from amc_jax.recordings.stream import Stream, power
 from amc_jax.recordings.structure import has_steady_envelope, sweeps
 
@@ -39,7 +39,9 @@ def combine(logits: np.ndarray, sharpness: float = SHARPNESS, growth: float = GR
 def _is_spurious(stream: Stream, emission: Emission, odds: Mapping[str, float]) -> bool:
     track, best = emission.track, max(odds, key=odds.__getitem__)
     at_zero = np.abs(emission.centres).max() < 1.5 * track.main.spacing and track.is_line and not stream.real
-    if at_zero and sum(odds.get(name, 0) for name in (CARRIER, NOISE, UNKNOWN)) > 0.05:
+    # A DC offset that wanders looks a little like any analogue modulation, but not like data.
+    doubt = 0.05 if best.startswith(("AM", "FM")) else 0.5
+    if at_zero and sum(odds.get(name, 0) for name in (CARRIER, NOISE, UNKNOWN)) > doubt:
         return True
     if track.steady:  # It has passed the test of structure, as a faint comb of spurs also does.
         return emission.snr_db < 0 and odds[best] < 0.5 and emission.width < 8 * track.main.spacing
@@ -68,9 +70,8 @@ class Namer:
     def caveat(self) -> str | None:
         if self.knows_recordings:
             return None
-        gain = " It was trained on unscaled frames, and a recording's gain is arbitrary." * (
-            self.classifier.normalize == "none"
-        )
+        unscaled = self.classifier.normalize == "none"
+        gain = " It was trained on unscaled frames, and a recording's gain is arbitrary." if unscaled else ""
         return (
             f"this model was not trained for recordings. It takes every signal for one of "
             f"{', '.join(self.classifier.classes)}, was not taught noise or unknown signals, and its confidence is not "
