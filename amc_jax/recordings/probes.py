@@ -22,9 +22,14 @@ def is_structured(stream: Stream, track: Track, span: tuple[int, int], notches: 
     centre = sum(track.band) / 2
     tuning = Tuning(centre, 2.4 * track.width, track.band, track.main.dc)
     rest, rate = _excerpt(stream, span, tuning._replace(notches=notches))
-    if structure.has_structure(rest, -centre / rate, track.width > 0.4):
+    # A converter steadies the envelope of noise: somewhat over a wide band, and wholly if it uses only a few levels.
+    few_levels = len(np.unique(stream.read(span[0], min(span[0] + 1024, stream.length)).real)) <= 6
+    limit = 0 if few_levels else structure.COARSE_KURTOSIS if track.width > 0.4 else 2
+    if structure.has_structure(rest, -centre / rate, limit):
         return True
-    return bool(notches) and structure.steadies_envelope(_excerpt(stream, span, tuning)[0] - rest, rest)
+    return (
+        bool(notches) and not few_levels and structure.steadies_envelope(_excerpt(stream, span, tuning)[0] - rest, rest)
+    )
 
 
 def are_one_emitter(stream: Stream, a: Track, b: Track) -> bool:

@@ -11,7 +11,7 @@ from amc_jax.recordings.stream import power
 _SURPRISE = 11.5  # Noise passes each test with a chance near exp(-11.5).
 _FAINTEST_LINE = 0.012  # Of the power. A receiver's resampler leaves fainter ones in its noise.
 _FAINTEST_ECHO = 0.03
-_COARSE_KURTOSIS = 1.55  # A converter with few levels brings noise down towards this.
+COARSE_KURTOSIS = 1.55  # A converter with few levels brings noise down towards this.
 
 
 def _smooth(values: np.ndarray, size: int) -> np.ndarray:
@@ -44,11 +44,11 @@ def _echo_contrast(periodogram: np.ndarray) -> float:
     return strongest / float(ripple @ ripple + 1) if strongest > (_FAINTEST_ECHO * flat.sum()) ** 2 else 0.0
 
 
-def has_structure(y: np.ndarray, dc_frequency: float, wide: bool) -> bool:
+def has_structure(y: np.ndarray, dc_frequency: float, steady_kurtosis: float) -> bool:
     """Whether y differs from Gaussian noise of any smooth spectrum, in a way that receivers do not cause.
 
     Clicks, changes of gain and I/Q imbalance (which shows about `dc_frequency`) do not count. Nor does
-    the somewhat steady envelope that a coarse converter gives to noise, in a `wide` part of the capture's band.
+    a steady envelope, unless its kurtosis is below `steady_kurtosis`.
     """
     y = y[: scipy.fft.prev_fast_len(len(y))]
     n, envelope = len(y), power(y)
@@ -63,7 +63,7 @@ def has_structure(y: np.ndarray, dc_frequency: float, wide: bool) -> bool:
         return True
     independent = 2 * periodogram.sum() ** 2 / (periodogram @ periodogram)
     lowest = max(1.95 - 7 / math.sqrt(independent), 1.2 * (independent > 8))  # That Gaussian noise, at two, reaches.
-    if _kurtosis(y) < min(lowest, _COARSE_KURTOSIS if wide else 2):
+    if _kurtosis(y) < min(lowest, steady_kurtosis):
         return True
     correlation = scipy.fft.ifft(periodogram)
     clock = _cyclic_contrast(envelope - envelope.mean(), n * np.abs(scipy.fft.fft(power(correlation))))
@@ -98,7 +98,7 @@ def are_coherent(a: np.ndarray, b: np.ndarray) -> bool:
 
 def steadies_envelope(part: np.ndarray, rest: np.ndarray) -> bool:
     """Whether their sum has a steadier envelope than independent signals give, as the parts of FM or FSK do."""
-    if len(part) < 128 or _kurtosis(part + rest) > _COARSE_KURTOSIS:
+    if len(part) < 128 or _kurtosis(part + rest) > COARSE_KURTOSIS:
         return False
 
     def cumulants(y: np.ndarray) -> np.ndarray:
