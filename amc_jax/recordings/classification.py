@@ -20,12 +20,13 @@ from amc_jax.recordings.results import Result, Signal, percent
 from amc_jax.recordings.stream import Interval
 from amc_jax.recordings.symbol_rate import symbol_rate
 
+SHIPPED_MODEL = SHIPPED / "cyclonet_recordings.npz"
 Found = list[tuple[View, list[Signal]]]
 
 
 @functools.cache
 def shipped_model() -> Classifier:
-    return load(SHIPPED / "cyclonet_recordings.npz")
+    return load(SHIPPED_MODEL)
 
 
 def _signals(view: View, namer: Namer) -> Iterator[Signal]:

@@ -45,6 +45,10 @@ class Box:
     def width(self) -> float:
         return self.band[1] - self.band[0]
 
+    @property
+    def is_line(self) -> bool:
+        return self.core < 4.5 * self.spacing
+
 
 def _burst_mask(ratio: np.ndarray, floor_error: float) -> np.ndarray:
     mask = np.zeros(ratio.shape, bool)

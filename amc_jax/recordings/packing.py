@@ -3,8 +3,9 @@
 import dataclasses
 import sys
 
-from amc_jax.classifier import SHIPPED, load
+from amc_jax.classifier import load
+from amc_jax.recordings.classification import SHIPPED_MODEL
 
 if __name__ == "__main__":
     # The record of the training frames is larger than the weights, and holds the path of a local file.
-    dataclasses.replace(load(sys.argv[1]), provenance=None).save(SHIPPED / "cyclonet_recordings.npz")
+    dataclasses.replace(load(sys.argv[1]), provenance=None).save(SHIPPED_MODEL)

@@ -9,7 +9,7 @@ import numpy as np
 
 from amc_jax.errors import InputError
 from amc_jax.recordings.stream import Interval, Stream
-from amc_jax.recordings.tracks import MIN_SAMPLES
+from amc_jax.recordings.tracks import BLOCK, MIN_SAMPLES
 
 MAX_CHANNELS = 256
 _PROBES, _PROBE_SAMPLES = 16, 4096
@@ -114,7 +114,7 @@ def _view(segment: Segment, first: int, stop: int, channel: int, rate: float | N
             rails = x.view(np.float32)
             if not -_LARGEST < rails.min(initial=0) <= rails.max(initial=0) < _LARGEST:
                 bad = ~(np.abs(x) < _LARGEST)
-                if bad.sum() > _MAX_DAMAGE * min(stop - first, 2**21):
+                if bad.sum() > _MAX_DAMAGE * min(stop - first, BLOCK):
                     where = segment.start + first + start + int(bad.argmax())
                     raise InputError(
                         f"many samples, from sample {where:,} on, are non-finite or absurdly large: "

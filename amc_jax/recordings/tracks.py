@@ -70,7 +70,7 @@ class Track:
 
     @property
     def is_line(self) -> bool:
-        return self.main.core < 4.5 * self.main.spacing
+        return self.main.is_line
 
     def joined(self, other: "Track") -> "Track":
         return Track(tuple(sorted(self.boxes + other.boxes, key=lambda box: box.start)))
@@ -101,7 +101,7 @@ def _scan(stream: Stream) -> Iterator[list[Box]]:
 
 def _is_pulse(box: Box) -> bool:
     """Whether it is too plain to be a whole burst of data."""
-    return box.core < 4.5 * box.spacing or box.core * (box.stop - box.start) < 16
+    return box.is_line or box.core * (box.stop - box.start) < 16
 
 
 def _affinity(earlier: Box, later: Box) -> float:
