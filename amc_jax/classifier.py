@@ -19,7 +19,7 @@ from amc_jax.datasets.dataset import check_size
 from amc_jax.datasets.frames import channels_first, length_of
 from amc_jax.datasets.provenance import Provenance
 from amc_jax.errors import InputError, check_format_version
-from amc_jax.inference import Forward
+from amc_jax.inference import Forward, Placed
 from amc_jax.models import registry, weights
 from amc_jax.models.summary import summarize
 
@@ -64,8 +64,8 @@ class Classifier:
         return Forward(self.model, self.normalize, self.dtype, self.matmul_precision)
 
     @functools.cached_property
-    def _placed(self) -> list[weights.Variables]:
-        return self.forward.place(self.variables)
+    def _placed(self) -> Placed:
+        return Placed(self.variables)
 
     @functools.cached_property
     def _lengths(self) -> set[int]:

@@ -9,13 +9,38 @@ import jax
 import numpy as np
 from jax import Array
 
-from amc_jax import runtime
-from amc_jax.models.weights import Variables
+from amc_jax import lanes
+from amc_jax.models.summary import count
+from amc_jax.models.weights import Variables, pack, unpack
 from amc_jax.signals.scaling import normalize
 
 _CPU_BATCH_SAMPLES = 2**13  # Small enough that activations stay in cache and the allocator reuses their space.
+_WEIGHTS_PER_SAMPLE = 64  # A large network takes larger batches, since each batch rearranges its weights.
 _ACCELERATOR_BATCH_SAMPLES = 2**20
-_MAX_CPU_THREADS = 32
+_SMALL_ARRAY = 2**14
+
+
+class Placed:
+    """Variables, copied to each device when it first runs.
+
+    The small arrays travel as one vector: passing hundreds of them takes longer than a short frame does.
+    """
+
+    def __init__(self, variables: Variables) -> None:
+        leaves, self.structure = jax.tree.flatten(variables)
+        self.size, self.shapes = count(variables), tuple(jax.ShapeDtypeStruct(x.shape, np.float32) for x in leaves)
+        self._arrays = pack([x for x in leaves if x.size < _SMALL_ARRAY]), [x for x in leaves if x.size >= _SMALL_ARRAY]
+        self._copies: dict[Any, Any] = {}
+
+    def on(self, device: Any) -> Any:
+        if device not in self._copies:
+            self._copies[device] = jax.device_put(self._arrays, device)
+        return self._copies[device]
+
+    def unpack(self, small: Array, large: list[Array]) -> Variables:
+        """The variables, from what `on` gives."""
+        sources = iter(unpack(small, [x for x in self.shapes if x.size < _SMALL_ARRAY])), iter(large)
+        return jax.tree.unflatten(self.structure, [next(sources[x.size >= _SMALL_ARRAY]) for x in self.shapes])
 
 
 class Forward:
@@ -23,8 +48,7 @@ class Forward:
 
     def __init__(self, model: nn.Module, scaling: str, dtype: str, matmul_precision: str) -> None:
         self._model, self._scaling, self._dtype, self._precision = model, scaling, dtype, matmul_precision
-        self._logits = jax.jit(self._apply, compiler_options=runtime.compiler_options())
-        self._warm: set[tuple[int, ...]] = set()
+        self._program: lanes.Program | None = None
 
     def _apply(self, variables: Variables, frames: Array, **options: Any) -> Any:
         with jax.default_matmul_precision(self._precision):
@@ -32,41 +56,36 @@ class Forward:
             return self._model.apply(variables, scaled, train=False, **options)
 
     @staticmethod
-    def place(variables: Variables) -> list[Variables]:
-        """A copy on each local device."""
-        return [jax.device_put(variables, device) for device in jax.local_devices()]
-
-    @staticmethod
-    def batch_size(frames: int, frame_length: int) -> int:
+    def batch_size(frames: int, frame_length: int, weights: int) -> int:
         """One of three sizes: a full batch, an eighth of one, or a single frame."""
-        samples = _CPU_BATCH_SAMPLES if jax.default_backend() == "cpu" else _ACCELERATOR_BATCH_SAMPLES
+        samples = _ACCELERATOR_BATCH_SAMPLES
+        if jax.default_backend() == "cpu":
+            samples = max(_CPU_BATCH_SAMPLES, 1 << min(weights // _WEIGHTS_PER_SAMPLE, 2**16).bit_length() >> 1)
         full = max(samples // frame_length, 1)
         return 1 if frames == 1 else full if 2 * frames > full else max(full // 8, 1)
 
     def logits(
-        self, placed: list[Variables], frames: np.ndarray, prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
+        self, placed: Placed, frames: np.ndarray, prepare: Callable[[np.ndarray], np.ndarray] = np.asarray
     ) -> np.ndarray:
         """Float32 logits of at least one frame. `prepare` makes a float32 (batch, 2, length) array of a slice."""
-        size = self.batch_size(len(frames), max(frames.shape[1:]))
+        size = self.batch_size(len(frames), max(frames.shape[1:]), placed.size)
+        program = self._program = self._program or lanes.Program(
+            lambda arrays, batch: self._apply(placed.unpack(*arrays), batch).astype(np.float32)
+        )
 
-        def run(start: int, worker: int) -> np.ndarray:
+        def run(start: int) -> np.ndarray:
             batch = prepare(frames[start : start + size])
             padded = batch if len(batch) == size else np.pad(batch, ((0, size - len(batch)), (0, 0), (0, 0)))
-            return np.asarray(self._logits(placed[worker % len(placed)], padded), np.float32)[: len(batch)]
+            with lanes.borrow() as device:
+                return np.asarray(program(device, padded.shape, placed.on(device), padded))[: len(batch)]
 
         if len(frames) <= size:
-            return run(0, 0)
-        key, done = (size, *frames.shape[1:]), {}
-        starts = iter(range(0, len(frames), size))
-        if key not in self._warm:  # Compile once, not in every thread.
-            done[0] = run(next(starts), 0)
-            self._warm.add(key)
-        # Independent batches keep cores busier than threads within each small operation do.
-        on_cpu = jax.default_backend() == "cpu"
-        workers = min(2 * runtime.core_count(), _MAX_CPU_THREADS) if on_cpu else 2 * len(placed)
+            return run(0)
+        starts, done = iter(range(0, len(frames), size)), {}
+        workers = min(lanes.count(), -(-len(frames) // size))
         with ThreadPoolExecutor(workers) as pool:
             try:
-                for part in pool.map(lambda worker: {start: run(start, worker) for start in starts}, range(workers)):
+                for part in pool.map(lambda _: {start: run(start) for start in starts}, range(workers)):
                     done |= part
             finally:
                 list(starts)  # After an error or Ctrl-C, leaves the workers nothing to take.
@@ -89,7 +108,7 @@ class Forward:
             weights = {path[0].key: value for path, value in sown if "branch_weights" in jax.tree_util.keystr(path)}
             return (inputs[-1] if inputs else logits).reshape(len(frames), -1).astype(np.float32), weights
 
-        size, compiled = self.batch_size(len(frames), frames.shape[-1]), jax.jit(traced)
+        size, compiled = self.batch_size(len(frames), frames.shape[-1], count(variables)), jax.jit(traced)
         padded = np.pad(frames, ((0, -len(frames) % size), (0, 0), (0, 0)))
         batches = [compiled(variables, batch) for batch in padded.reshape(-1, size, *frames.shape[1:])]
         return jax.tree.map(lambda *parts: np.concatenate(parts)[: len(frames)], *batches)

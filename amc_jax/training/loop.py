@@ -15,7 +15,7 @@ from amc_jax.classifier import log_softmax
 from amc_jax.datasets.dataset import Dataset
 from amc_jax.errors import InputError, Interrupted
 from amc_jax.evaluation.metrics import cross_entropy
-from amc_jax.inference import Forward
+from amc_jax.inference import Forward, Placed
 from amc_jax.progress import Progress, log
 from amc_jax.stopping import StopRequest
 from amc_jax.training import cluster, schedule
@@ -113,7 +113,7 @@ class Loop:
 
     def _validate(self, epoch: int) -> None:
         snapshot, state = self.snapshot, self.snapshot.state
-        placed = self.forward.place(variables_of(state.params, state.batch_stats, self.learner.shapes))
+        placed = Placed(variables_of(state.params, state.batch_stats, self.learner.shapes))
         with self._timed("validation"):
             log_probabilities = predict_shared(self.forward, placed, self.validation, "validating", self.stop)
         if log_probabilities is None:
@@ -140,7 +140,7 @@ class Loop:
 
 
 def predict_shared(
-    forward: Forward, placed: list[Any], dataset: Dataset, label: str, stop: StopRequest
+    forward: Forward, placed: Placed, dataset: Dataset, label: str, stop: StopRequest
 ) -> np.ndarray | None:
     """Every frame's log probabilities, each computed by one process; None if any process was asked to stop."""
     shares = np.array_split(np.arange(len(dataset)), jax.process_count())

@@ -13,7 +13,7 @@ from amc_jax.classifier import Classifier
 from amc_jax.datasets.splits import Part
 from amc_jax.errors import InputError
 from amc_jax.evaluation.metrics import Predictions
-from amc_jax.inference import Forward
+from amc_jax.inference import Forward, Placed
 from amc_jax.models import registry, weights
 from amc_jax.models.summary import Summary, summarize
 from amc_jax.progress import log
@@ -82,7 +82,7 @@ def _batches(config: ConfigDict, data: RunData, summary: Summary) -> Batches:
     return Batches(train, batch_size, room, config.seed, config.simulation.endless)
 
 
-def _ms_per_frame(forward: Forward, placed: list[weights.Variables], frames: np.ndarray) -> float:
+def _ms_per_frame(forward: Forward, placed: Placed, frames: np.ndarray) -> float:
     times: list[float] = []
     while len(times) < 2 or (len(times) < 5 and sum(times[1:]) < 0.5):
         started = time.perf_counter()
@@ -130,10 +130,10 @@ def train_network(
         Loop(config, learner, forward, batches, data.part(Part.VALIDATION), snapshot, stop, save, record).run()
 
     test, variables = data.part(Part.TEST), variables_of(*snapshot.best, summary.shapes)
-    placed = forward.place(variables)
+    placed = Placed(variables)
     log_probabilities = predict_shared(forward, placed, test, "testing", StopRequest())
     assert log_probabilities is not None
-    timed = test.read(np.arange(6 * forward.batch_size(len(test), length)) % len(test))
+    timed = test.read(np.arange(6 * forward.batch_size(len(test), length, placed.size)) % len(test))
     cost = {
         "parameters": summary.parameters,
         "macs": summary.macs,
