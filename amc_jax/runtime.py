@@ -45,7 +45,8 @@ def compiler_options() -> dict[str, Any]:
     """On a CPU, orders operations to reuse buffers, which keeps them in cache."""
     import jax
 
-    return {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"} if jax.default_backend() == "cpu" else {}
+    options = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED", "xla_cpu_prefer_vector_width": 512}
+    return options if jax.default_backend() == "cpu" else {}
 
 
 def core_count() -> int:

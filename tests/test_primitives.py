@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from amc_jax.layers import narrow_conv, wide_conv
+from amc_jax.layers import atrous_conv, narrow_conv, wide_conv
 from amc_jax.layers.dropout import RNG_STREAM, Dropout
 from amc_jax.layers.feature_map import FeatureMap
 from amc_jax.layers.norm import BatchNorm
@@ -43,7 +43,7 @@ def test_narrow_conv(length, taps, stride, padding):
 @pytest.mark.parametrize(("inputs", "length"), [(2, 31), (12, 31), (2, 3), (12, 1)])
 def test_atrous(inputs, length):
     def atrous(weight, x):
-        return narrow_conv.atrous(weight, x, (1, 3, 5))
+        return atrous_conv.atrous(weight, x, (1, 3, 5))
 
     assert_same_with_gradients(atrous, atrous, (3, 4, inputs, 5), (inputs, 2, length))
 

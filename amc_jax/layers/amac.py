@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from amc_jax.layers import narrow_conv
+from amc_jax.layers.atrous_conv import atrous
 from amc_jax.layers.feature_map import FeatureMap
 from amc_jax.layers.linear import Dense, torch_init, weight_and_bias
 
@@ -45,6 +45,6 @@ class AMAC(nn.Module):
             weight_and_bias(self, shape, torch_init, True, x.dtype, f"branches.{n}.") for n in range(self.branches)
         ]
         weights, biases = (jnp.stack(part) for part in zip(*branches, strict=True))
-        y = narrow_conv.atrous(weights, x.values(), dilations=tuple(range(1, 2 * self.branches, 2)))
+        y = atrous(weights, x.values(), dilations=tuple(range(1, 2 * self.branches, 2)))
         x = FeatureMap.of(y.reshape(self.features, *y.shape[2:])) + biases.T.ravel()
         return MFS(self.branches, name="mfs")(x) if self.mfs else x
