@@ -13,8 +13,9 @@ from amc_jax import lanes
 from amc_jax.models.summary import count
 from amc_jax.models.weights import Variables, pack, unpack
 from amc_jax.signals.scaling import normalize
+from amc_jax.xla_cpu import one_core_forms
 
-_CPU_BATCH_SAMPLES = 2**13  # Small enough that activations stay in cache and the allocator reuses their space.
+_CPU_BATCH_SAMPLES = 2**12  # Small enough that activations stay in cache and the allocator reuses their space.
 _WEIGHTS_PER_SAMPLE = 64  # A large network takes larger batches, since each batch rearranges its weights.
 _ACCELERATOR_BATCH_SAMPLES = 2**20
 _SMALL_ARRAY = 2**14
@@ -51,7 +52,7 @@ class Forward:
         self._program: lanes.Program | None = None
 
     def _apply(self, variables: Variables, frames: Array, **options: Any) -> Any:
-        with jax.default_matmul_precision(self._precision):
+        with jax.default_matmul_precision(self._precision), one_core_forms():
             scaled = normalize(frames, self._scaling).astype(self._dtype)
             return self._model.apply(variables, scaled, train=False, **options)
 
@@ -81,7 +82,7 @@ class Forward:
 
         if len(frames) <= size:
             return run(0)
-        starts, done = iter(range(0, len(frames), size)), {}
+        starts, done = iter(range(0, len(frames), size)), dict[int, np.ndarray]()
         workers = min(lanes.count(), -(-len(frames) // size))
         with ThreadPoolExecutor(workers) as pool:
             try:

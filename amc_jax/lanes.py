@@ -37,7 +37,8 @@ def _device(lane: int) -> Any:
         before = os.environ.get(_THREADS_VARIABLE)
         os.environ[_THREADS_VARIABLE] = "1"
         try:
-            return xla_client.make_cpu_client(asynchronous=False, num_devices=1).devices()[0]
+            client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=1)
+            return client.devices()[0]
         finally:
             if before is None:
                 del os.environ[_THREADS_VARIABLE]
@@ -84,6 +85,6 @@ class Program:
                     copies[device] = self._jitted.lower(*args).compile()
                 first = next(iter(copies.values()))
             if device not in copies:
-                serialized = serialize_executable.serialize(first)
-                copies[device] = serialize_executable.deserialize_and_load(*serialized, backend=device.client)
+                code, inputs, outputs = serialize_executable.serialize(first)
+                copies[device] = serialize_executable.deserialize_and_load(code, inputs, outputs, device.client)
         return copies[device](*args)

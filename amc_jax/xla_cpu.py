@@ -10,22 +10,35 @@ from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
 
 VECTOR_LANES = 16
-_PLAIN = contextvars.ContextVar("plain_forms", default=False)
+_FORMS = contextvars.ContextVar("forms", default="threads")
 
 
 @contextlib.contextmanager
-def plain_forms() -> Iterator[None]:
-    """Traces the primitives as accelerators do: as the convolutions that the papers state."""
-    token = _PLAIN.set(True)
+def _forms(name: str) -> Iterator[None]:
+    token = _FORMS.set(name)
     try:
         yield
     finally:
-        _PLAIN.reset(token)
+        _FORMS.reset(token)
+
+
+def plain_forms() -> contextlib.AbstractContextManager[None]:
+    """Traces the primitives as accelerators do: as the convolutions that the papers state."""
+    return _forms("plain")
+
+
+def one_core_forms() -> contextlib.AbstractContextManager[None]:
+    """Traces the primitives for a batch that stays in one core's cache."""
+    return _forms("one core")
 
 
 def on_cpu() -> bool:
     """Whether primitives take their CPU form. Accelerators get XLA's own convolutions."""
-    return jax.default_backend() == "cpu" and not _PLAIN.get()
+    return jax.default_backend() == "cpu" and _FORMS.get() != "plain"
+
+
+def on_one_core() -> bool:
+    return on_cpu() and _FORMS.get() == "one core"
 
 
 @jax.jit

@@ -11,6 +11,7 @@ import pytest
 import torch
 
 import amc_jax
+from amc_jax.classifier import Classifier
 from amc_jax.config import loading
 from amc_jax.interop.pytorch import CONVERTIBLE
 from amc_jax.layers import recurrent
@@ -113,6 +114,17 @@ def test_every_block_and_the_logits_in_float32(architecture):
 
     with jax.default_matmul_precision("highest"):
         assert_close(quick_jit(apply)(variables, frames), expected, 1e-5)
+
+
+@pytest.mark.parametrize("name", ["raff_amacnet", "residual_se", "awn", "mcldnn", "resnet"])
+def test_predict_in_several_batches(name):
+    """`predict` has forms of its own for whole batches."""
+    _, variables, reference = make_pair({"name": name}, 128, "float32")
+    frames = np.random.default_rng(0).normal(size=(270 if name == "resnet" else 70, 2, 128)).astype(np.float32)
+    with torch.no_grad():
+        expected = reference.eval()(torch.from_numpy(frames)).numpy()
+    logits = Classifier({"name": name}, tuple("ABCDEFGHIJK"), 128, "none", variables).logits(frames)
+    np.testing.assert_allclose(logits, expected, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize(

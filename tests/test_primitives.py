@@ -5,7 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from amc_jax.layers import atrous_conv, narrow_conv, wide_conv
+from amc_jax.layers import atrous_conv, narrow_conv, recurrent, wide_conv, winograd
 from amc_jax.layers.dropout import RNG_STREAM, Dropout
 from amc_jax.layers.feature_map import FeatureMap
 from amc_jax.layers.norm import BatchNorm
@@ -40,7 +40,7 @@ def test_narrow_conv(length, taps, stride, padding):
     assert_same_with_gradients(conv, conv, (4, 3, taps), (3, 2, length))
 
 
-@pytest.mark.parametrize(("inputs", "length"), [(2, 31), (12, 31), (2, 3), (12, 1)])
+@pytest.mark.parametrize(("inputs", "length"), [(2, 31), (12, 31), (2, 3), (12, 1), (12, 4)])
 def test_atrous(inputs, length):
     def atrous(weight, x):
         return atrous_conv.atrous(weight, x, (1, 3, 5))
@@ -62,6 +62,44 @@ def test_folded_rows(kernel, stride, padding):
         return wide_conv.row_conv(weight, x, stride, padding)
 
     assert_same_with_gradients(conv, conv, (4, 3, *kernel), (2, 9, 2, 3))
+
+
+@pytest.mark.parametrize(
+    ("taps", "length", "padding"), [(3, 8, (1, 1)), (5, 9, (2, 2)), (5, 14, (0, 0)), (3, 1, (2, 0))]
+)
+def test_winograd(taps, length, padding):
+    def fast(weight, x):
+        return winograd.conv(weight, x, padding)
+
+    def plain(weight, x):
+        return wide_conv.conv(weight, x, 1, padding)
+
+    assert_same_with_gradients(fast, plain, (4, 3, taps), (2, length, 3))
+
+
+@pytest.mark.parametrize(("taps", "stride", "padding"), [(3, 1, (1, 1)), (3, 2, (1, 0)), (1, 2, (0, 0))])
+def test_weights_larger_than_the_signal(taps, stride, padding):
+    def conv(weight, x):
+        return wide_conv.conv(weight, x, stride, padding)
+
+    assert_same_with_gradients(conv, conv, (12, 3, taps), (2, 5, 3))
+
+
+def test_lstm_gradients():
+    def plain(inputs, weight, bias):
+        states = [(jnp.zeros((2, 3)),) * 2]
+        for given in inputs:
+            states.append(recurrent.lstm_cell(given + states[-1][0] @ weight.T + bias, states[-1][1]))
+        return jnp.stack([hidden for hidden, _ in states[1:]])
+
+    assert_same_with_gradients(recurrent.lstm_states, plain, (4, 2, 12), (12, 3), (12,))
+
+
+def test_group_max():
+    def plain(x):
+        return x.reshape(3, 2, 4, 7).mean(0).max(-1).T
+
+    assert_same_with_gradients(lambda x: FeatureMap.of(x).group_max(2), plain, (6, 4, 7))
 
 
 def test_a_single_filter():

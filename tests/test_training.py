@@ -1,9 +1,12 @@
 """Whole runs, their saved models, and `evaluate`."""
 
 import json
+import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
+import jax
 import numpy as np
 import pytest
 
@@ -31,6 +34,15 @@ def test_the_saved_model_is_the_best_epoch(command, trained, tones):
     best = read_json(trained / "history.json")[read_json(trained / "metrics.json")["best_epoch"] - 1]
     scored = command("evaluate", f"--model={trained}", f"--data={tones}", "--split=validation", "--json").json()
     assert scored["loss"] == pytest.approx(best["validation_loss"], rel=1e-4)
+
+
+def test_predict_from_many_threads_leaves_the_host_as_it_was(trained):
+    model, frames = amc_jax.load(trained), np.random.default_rng(0).normal(size=(8, 300, 2, 32))
+    before = dict(os.environ), jax.devices()
+    with ThreadPoolExecutor(8) as pool:
+        together = list(pool.map(model.predict, frames))
+    np.testing.assert_array_equal(together, [model.predict(part) for part in frames])
+    assert (dict(os.environ), jax.devices()) == before and "PJRT_NPROC" not in os.environ
 
 
 def test_predict_needs_only_the_file_and_takes_any_form(trained, tmp_path):

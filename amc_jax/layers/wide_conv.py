@@ -6,10 +6,21 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from amc_jax.xla_cpu import materialize, materialize_cotangent, on_cpu
+from amc_jax.layers import winograd
+from amc_jax.xla_cpu import materialize, materialize_cotangent, on_cpu, on_one_core
 
 Padding = tuple[tuple[int, int], tuple[int, int]]  # (rows, time), each (before, after)
 VALID: Padding = ((0, 0), (0, 0))
+
+
+def _by_patches(weight: Array, x: Array, stride: int, padding: tuple[int, int]) -> Array:
+    """One product with the weights as they are stored. XLA's convolution would transpose them, both ways."""
+    x, taps = materialize(jnp.pad(x, ((0, 0), padding, (0, 0)))), weight.shape[-1]
+    span = x.shape[1] - taps + 1
+    patches = jnp.stack([lax.slice_in_dim(x, tap, tap + span, stride, axis=1) for tap in range(taps)], axis=-1)
+    weight = weight.reshape(len(weight), -1)
+    rows = materialize(patches.reshape(-1, weight.shape[1])) @ materialize(weight).T
+    return materialize_cotangent(rows).reshape(len(x), -1, len(weight))
 
 
 def conv(weight: Array, x: Array, stride: int = 1, padding: tuple[int, int] = (0, 0)) -> Array:
@@ -18,6 +29,10 @@ def conv(weight: Array, x: Array, stride: int = 1, padding: tuple[int, int] = (0
         x = jnp.pad(x, ((0, 0), padding, (0, 0)))
         length = x.shape[1] - weight.size + 1
         return functools.reduce(jnp.add, (w * x[:, tap : tap + length] for tap, w in enumerate(weight.ravel())))
+    if on_one_core() and stride == 1 and winograd.suits(weight, x):
+        return winograd.conv(weight, x, padding)
+    if on_cpu() and (x.shape[0] * x.shape[1] <= stride * len(weight) or (on_one_core() and x.shape[2] <= 2)):
+        return _by_patches(weight, x, stride, padding)  # The signal is smaller than the weights, or has few channels.
     # The weight gradient transposes the input and the cotangent, which is slow when fused with their producers.
     y = lax.conv_general_dilated(materialize(x), weight, (stride,), [padding], dimension_numbers=("NWC", "OIW", "NWC"))
     return materialize_cotangent(y)

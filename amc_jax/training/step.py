@@ -107,8 +107,8 @@ class Learner:
 
         return lax.fori_loop(0, plan.steps, one, (state, jnp.zeros((len(frames), 2), state.params.dtype)))
 
-    def _convolves(self, frame_length: int) -> bool:
-        frames = jax.ShapeDtypeStruct((1, 2, frame_length), jnp.float32)
+    def _convolves(self, batch_shape: tuple[int, ...]) -> bool:
+        frames = jax.ShapeDtypeStruct(batch_shape, jnp.float32)
         traced = jax.jit(functools.partial(self.model.apply, train=False)).trace(self.shapes, frames)
         return any(equation.primitive.name == "conv_general_dilated" for equation, _ in equations(traced.jaxpr.jaxpr))
 
@@ -128,7 +128,7 @@ class Learner:
         def call(state: State, plan: Plan, frames: Any, labels: Any) -> tuple[State, Array]:
             nonlocal chosen
             # Inside a loop, XLA's CPU backend runs the gradients of a convolution a hundred times slower.
-            chosen = chosen or (one_by_one if on_cpu() and self._convolves(frames.shape[-1]) else looped)
+            chosen = chosen or (one_by_one if on_cpu() and self._convolves(frames.shape[-3:]) else looped)
             return chosen(state, plan, frames, labels)
 
         return call
