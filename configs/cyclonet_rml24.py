@@ -7,4 +7,4 @@ from amc_jax.config.defaults import base_config
 
 
 def get_config() -> ConfigDict:
-    return base_config(presets.RML24, presets.CYCLONET)
+    return base_config(presets.RML24, presets.CYCLONET_LONG)

@@ -13,6 +13,7 @@ from scipy.io import wavfile
 
 import amc_jax
 from amc_jax.classifier import SHIPPED
+from amc_jax.models import registry
 from amc_jax.recordings.example import SCENE
 from tests.scenes import burst_scene, noise
 
@@ -226,7 +227,7 @@ def test_another_model_comes_with_a_warning(command, tmp_path, trained):
 def test_the_shipped_model():
     assert (SHIPPED / "cyclonet_recordings.npz").stat().st_size < 2e6
     model, config = amc_jax.load("cyclonet_recordings"), amc_jax.load_config("cyclonet_recordings")
-    assert json.dumps(model.architecture, sort_keys=True) == json.dumps(config.model.to_dict(), sort_keys=True)
+    assert model.model == registry.build(config.model, len(model.classes))
     assert {*amc_jax.class_names.SATELLITE, "OOK", "2FSK", "4FSK", "16APSK", "AM-SSB", "FM"} < set(model.classes)
 
 

@@ -63,3 +63,12 @@ def test_newer_files_ask_for_an_upgrade(command, tmp_path):
     with h5py.File(folder / "new.h5", "w") as file:
         file.attrs["amc_jax_format_version"] = 99
     assert command("inspect", folder / "new.h5").refused("version 99", "upgrade")
+
+
+def test_a_run_from_before_a_model_setting_resumes(command, tmp_path):
+    folder = shutil.copytree(FIXTURES[-1], tmp_path / "copy")
+    record = read_json(folder / "run/run.json")
+    del record["config"]["model"]["se_gate"]
+    (folder / "run/run.json").write_text(json.dumps(record))
+    assert command(*train_flags(folder), "--config.model.se_gate=sigmoid").refused("was 'softmax', is now 'sigmoid'")
+    assert "Resuming" in command(*train_flags(folder), "--config.train.epochs=3").err

@@ -20,10 +20,16 @@ PARAMETERS = {
     **{f"raff_{data}": {"": RAFF, "paper": RAFF} for data in ("rml24", "rml2016a", "rml2016c")},
     "raff_rml2018": {"": 123_862, "paper": 123_862},
     **{f"rs_{data}": {"": RS, "paper": RS} for data in ("rml2016a", "rml2016c")},
-    "cyclonet_rml24": {"": 80_639},
+    "cyclonet_rml24": {"": 90_667},
     "cyclonet_rml2016c": {"": 90_095},
     "cyclonet_recordings": {"": 108_415},
-    "ablations/cyclonet_parts": {"full": 80_639, "no_spectra": 41_839, "no_symbols": 72_077, "no_waveform": 58_911},
+    "ablations/cyclonet_parts": {
+        "full": 90_667,
+        "no_spectra": 51_867,
+        "no_symbols": 82_073,
+        "no_waveform": 68_939,
+        "no_priors": 80_639,
+    },
     "ablations/raff_modules": {"model0": 96_911, "model1": 97_751, "model2": 97_779, "model3": 123_041, "model4": RAFF},
     "ablations/raff_depth": {"1": 11_394, "2": 41_599, "3": 82_334, "4": RAFF, "5": 163_804},
     "ablations/raff_channels": {

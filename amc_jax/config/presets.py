@@ -33,6 +33,7 @@ RESIDUAL_SE: Settings = _NO_AUGMENTATION | {
     "train.learning_rate": 4e-3,
 }
 CYCLONET: Settings = {"model.name": "cyclonet", "train.learning_rate": 3e-3, "train.augment.rotate": True}
+CYCLONET_LONG: Settings = CYCLONET | {"model.priors": True}
 CYCLONET_SHORT: Settings = CYCLONET | {
     "model.widths": (48, 64, 64, 64),
     "model.strides": (2, 2, 2, 1),

@@ -9,8 +9,11 @@ from jax import Array, lax
 from amc_jax.layers.dropout import Dropout
 from amc_jax.layers.linear import Dense, he_init
 from amc_jax.layers.norm import BatchNorm
-from amc_jax.signals.cyclic_views import views
+from amc_jax.signals.cyclic_views import Views, views
+from amc_jax.signals.priors import Priors
 from amc_jax.xla_cpu import materialize, materialize_cotangent
+
+PRIOR_STEPS = 1000  # The memory of the priors' running mean.
 
 
 class Stack(nn.Module):
@@ -47,6 +50,7 @@ class CycloNet(nn.Module):
       spectra, symbols, waveform: whether each branch is present.
       strides: of the waveform branch's layers, whose widths are `widths`.
       samples_per_position: the frame's length over the most symbols that are read.
+      priors: whether the front end learns where the training frames' clocks and carriers lie, and reads offset rails.
     """
 
     num_classes: int
@@ -58,12 +62,23 @@ class CycloNet(nn.Module):
     samples_per_position: int = 4
     hidden: int = 96
     dropout: float = 0.0
+    priors: bool = False
+
+    def _views(self, frames: Array, train: bool) -> Views:
+        symbols = max(frames.shape[2] // self.samples_per_position, 2)
+        start = Priors.flat()._asdict() if self.priors else {}
+        stored = [self.variable("batch_stats", f"{name}_prior", jnp.asarray, value) for name, value in start.items()]
+        priors = Priors(*(variable.value for variable in stored)) if self.priors else None
+        with jax.default_matmul_precision("highest"):
+            view = jax.vmap(lambda frame: views(frame, symbols, priors))(lax.stop_gradient(frames).astype(jnp.float32))
+        if train:
+            for variable, seen in zip(stored, view.seen or (), strict=True):
+                variable.value += (seen.mean(0) - variable.value) / PRIOR_STEPS
+        return view
 
     @nn.compact
     def __call__(self, frames: Array, *, train: bool) -> Array:
-        dtype, symbols = frames.dtype, max(frames.shape[2] // self.samples_per_position, 2)
-        with jax.default_matmul_precision("highest"):
-            view = jax.vmap(lambda frame: views(frame, symbols))(lax.stop_gradient(frames).astype(jnp.float32))
+        dtype, view = frames.dtype, self._views(frames, train)
 
         def positions(channels: Array) -> Array:
             return materialize(channels).swapaxes(1, 2).astype(dtype)

@@ -47,6 +47,13 @@ def pool(power: Array, bins: int) -> tuple[Array, Array]:
     return groups.mean(1), groups.max(1)
 
 
+def contrast(power: Array, floor: float) -> Array:
+    """A spectrum over its own local level, to which `floor` times the highest level is added."""
+    level = pool(power, 32)[0]
+    level = (2 * level + jnp.roll(level, 1) + jnp.roll(level, -1)) / 4
+    return power / (jnp.repeat(level + floor * level.max(), len(power) // 32) + TINY)
+
+
 class Line(NamedTuple):
     """The component amplitude x exp(2 pi j frequency (n - middle)) of a signal."""
 
@@ -61,9 +68,13 @@ class Line(NamedTuple):
         return jnp.sqrt(iq.power(self.amplitude))
 
 
+def peak_frequency(score: Array) -> Array:
+    return jnp.where(score >= score.max(), frequencies(len(score)), -0.5).max()  # Ten times as fast as argmax.
+
+
 def strongest_line(x: Array, score: Array, count: Array) -> Line:
     """The line at the highest bin of `score`, to a small part of a bin. Only the first `count` samples are not zero."""
-    coarse = jnp.where(score >= score.max(), frequencies(len(score)), -0.5).max()  # Ten times as fast as argmax.
+    coarse = peak_frequency(score)
     middle = (count - 1) / 2
     n = np.arange(x.shape[1], dtype=np.float32) - middle
     mixed = materialize(iq.multiply(x, iq.phasor(-coarse * n)))

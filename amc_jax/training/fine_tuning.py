@@ -34,4 +34,8 @@ def inherit(
             kept = order.min() >= 0 and name in state
             state[name] = state[name].take(order, axis=growth.argmax()) if kept else new[name]
     log.info(f"Fine-tuning, with {'the same' if order.min() >= 0 else 'a new'} last layer.")
-    return weights.from_state_dict(state, fresh, "train.init_from")
+    other = [
+        name for name in architecture if getattr(source.model, name, None) != architecture[name] and name != "name"
+    ]
+    hint = "".join(f" (model.{name}={getattr(source.model, name, None)})" for name in other)
+    return weights.from_state_dict(state, fresh, f"train.init_from{hint}")

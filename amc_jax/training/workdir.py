@@ -11,6 +11,7 @@ import filelock
 
 from amc_jax import files
 from amc_jax.config.defaults import base_config, flatten
+from amc_jax.config.validation import model_defaults
 from amc_jax.errors import InputError
 from amc_jax.progress import log
 
@@ -59,7 +60,8 @@ class LogFile(logging.Handler):
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    known = {name: value for name, value in flatten(base_config().to_dict()).items() if not name.startswith("model.")}
+    # An older run lacks newer settings, whose defaults do what it did.
+    known = flatten(base_config().to_dict() | {"model": model_defaults(new["model"]["name"])})
     before, after = (json.loads(json.dumps(known | flatten(settings))) for settings in (old, new))
     ignored = {*_FREE, *(name for name in before if name.startswith("simulation.") and new["data"]["path"])}
     if after["train.epochs"] > before["train.epochs"]:
