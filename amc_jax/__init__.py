@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from amc_jax.recordings.classification import classify
     from amc_jax.training.run import train_and_evaluate
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Classifier",
     "InputError",

@@ -8,9 +8,10 @@ program's JAX keeps its devices and threads.
 import contextlib
 import functools
 import os
+import pickle
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import jax
@@ -81,10 +82,14 @@ class Program:
         copies = self._compiled.setdefault(key, {})
         if device not in copies:
             with self._compiling:
-                if not copies:
-                    copies[device] = self._jitted.lower(*args).compile()
-                first = next(iter(copies.values()))
-            if device not in copies:
-                code, inputs, outputs = serialize_executable.serialize(first)
-                copies[device] = serialize_executable.deserialize_and_load(code, inputs, outputs, device.client)
+                copies[device] = self._copy(copies.values(), device) or self._jitted.lower(*args).compile()
         return copies[device](*args)
+
+    @staticmethod
+    def _copy(compiled: Iterable[Any], device: Any) -> Any:
+        """None if nothing is compiled yet, or if it calls back into Python, as `jax.debug.print` does."""
+        for program in compiled:
+            with contextlib.suppress(AttributeError, pickle.PicklingError):
+                code, inputs, outputs = serialize_executable.serialize(program)
+                return serialize_executable.deserialize_and_load(code, inputs, outputs, device.client)
+        return None

@@ -42,7 +42,7 @@ def reuse_compilations() -> None:
 
 
 def compiler_options() -> dict[str, Any]:
-    """On a CPU, orders operations to reuse buffers, which keeps them in cache."""
+    """On a CPU, orders operations to reuse buffers, which keeps them in cache, and uses the widest vectors."""
     import jax
 
     options = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED", "xla_cpu_prefer_vector_width": 512}

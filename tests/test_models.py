@@ -1,10 +1,12 @@
 """Every config and model has a pinned size."""
 
+import flax.linen as nn
 import jax
 import numpy as np
 import pytest
 
 import amc_jax
+from amc_jax.classifier import Classifier
 from amc_jax.config import loading, presets
 from amc_jax.datasets.selection import classes_and_length
 from amc_jax.models import registry, weights
@@ -103,3 +105,19 @@ def test_initial_weights_follow_pytorch_and_the_seed():
     assert np.abs(first[name]).max() <= bound and first[name].std() == pytest.approx(bound / 3**0.5, rel=0.03)
     assert (first[name] == again[name]).all() and (first[name] != other[name]).any()
     assert (first["blocks.0.norm1.weight"] == 1).all()
+
+
+def test_predict_with_a_model_that_calls_back_into_python():
+    batches = []
+
+    @registry.register_model("chatty")
+    class Chatty(nn.Module):
+        num_classes: int
+
+        @nn.compact
+        def __call__(self, frames, *, train):
+            jax.debug.callback(batches.append, frames.sum())
+            return nn.Dense(self.num_classes)(frames.mean(2))
+
+    model = Classifier({"name": "chatty"}, ("A", "B"), 128, "none", weights.initialize(Chatty(2), 0, 128))
+    assert model.predict(np.ones((3200, 2, 128))).shape == (3200, 2) and len(batches) >= 2
