@@ -70,6 +70,7 @@ class Forward:
     ) -> np.ndarray:
         """Float32 logits of at least one frame. `prepare` makes a float32 (batch, 2, length) array of a slice."""
         size = self.batch_size(len(frames), max(frames.shape[1:]), placed.size)
+        key = size, *frames.shape[1:]
         program = self._program = self._program or lanes.Program(
             lambda arrays, batch: self._apply(placed.unpack(*arrays), batch).astype(np.float32)
         )
@@ -78,12 +79,12 @@ class Forward:
             batch = prepare(frames[start : start + size])
             padded = batch if len(batch) == size else np.pad(batch, ((0, size - len(batch)), (0, 0), (0, 0)))
             with lanes.borrow() as device:
-                return np.asarray(program(device, padded.shape, placed.on(device), padded))[: len(batch)]
+                return np.asarray(program(device, key, placed.on(device), padded))[: len(batch)]
 
         if len(frames) <= size:
             return run(0)
         starts, done = iter(range(0, len(frames), size)), dict[int, np.ndarray]()
-        workers = min(lanes.count(), -(-len(frames) // size))
+        workers = program.lanes_for(key, -(-len(frames) // size))
         with ThreadPoolExecutor(workers) as pool:
             try:
                 for part in pool.map(lambda _: {start: run(start) for start in starts}, range(workers)):

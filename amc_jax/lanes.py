@@ -5,22 +5,22 @@ between their caches. So each core gets a client of its own with one thread. The
 program's JAX keeps its devices and threads.
 """
 
+import collections
 import contextlib
 import functools
 import os
-import pickle
 import queue
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import jax
-from jax.experimental import serialize_executable
 from jaxlib import xla_client
 
 from amc_jax import runtime
 
 _MAX_CPU_LANES = 32
+_CALLS_PER_LOAD = 64
 _THREADS_VARIABLE = "PJRT_NPROC"  # The only way to size a client's pool. It is read as the client is made.
 _making = threading.Lock()
 
@@ -68,28 +68,24 @@ def borrow() -> Iterator[Any]:
 
 
 class Program:
-    """A function of arrays that runs on any lane. On a CPU it is compiled once for each set of shapes."""
+    """A function of arrays that runs on any lane. Each lane loads its own copy for each `key`, such as a shape."""
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Callable[..., Any]) -> None:
         self._jitted = jax.jit(function, compiler_options=runtime.compiler_options())
-        self._compiled: dict[Any, dict[Any, Any]] = {}
+        self._loaded: dict[Hashable, set[Any]] = collections.defaultdict(set)
         self._compiling = threading.Lock()
 
-    def __call__(self, device: Any, key: Any, *args: Any) -> Any:
-        """`key` must differ whenever the shapes do, and at least one argument must be on `device`."""
-        if device.platform != "cpu":
-            return self._jitted(*args)
-        copies = self._compiled.setdefault(key, {})
-        if device not in copies:
-            with self._compiling:
-                copies[device] = self._copy(copies.values(), device) or self._jitted.lower(*args).compile()
-        return copies[device](*args)
+    def __call__(self, device: Any, key: Hashable, *args: Any) -> Any:
+        """At least one argument must be on `device`."""
+        if not self._loaded[key]:
+            with self._compiling:  # One lane compiles, and the others then find that in the compilation cache.
+                if not self._loaded[key]:
+                    result = self._jitted(*args)
+                    self._loaded[key].add(device)
+                    return result
+        self._loaded[key].add(device)
+        return self._jitted(*args)
 
-    @staticmethod
-    def _copy(compiled: Iterable[Any], device: Any) -> Any:
-        """None if nothing is compiled yet, or if it calls back into Python, as `jax.debug.print` does."""
-        for program in compiled:
-            with contextlib.suppress(AttributeError, pickle.PicklingError):
-                code, inputs, outputs = serialize_executable.serialize(program)
-                return serialize_executable.deserialize_and_load(code, inputs, outputs, device.client)
-        return None
+    def lanes_for(self, key: Hashable, calls: int) -> int:
+        """Loading a copy takes as long as dozens of calls, so a short job adds only one lane to those it has."""
+        return min(count(), calls, max(len(self._loaded[key]), 1) + 1 + calls // _CALLS_PER_LOAD)

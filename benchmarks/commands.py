@@ -41,7 +41,7 @@ def main() -> None:
     for size, settings in SIZES.items():
         with tempfile.TemporaryDirectory() as root:
             folder, cache = Path(root, "work"), Path(root, "cache")
-            for state in ("empty", "warm"):
+            for state in ("empty", "warm") if size == "small" else ("empty",):
                 folder.mkdir()
                 for name, line in commands(*settings).items():
                     elapsed = seconds(lambda: run(line, folder, cache))  # noqa: B023

@@ -35,10 +35,11 @@ def cases() -> Iterator[Case]:
     yield from both("papers/rs", "rs_rml2016a", 128, 512)
     for name in ("awn", "mcldnn", "resnet"):
         yield from both(f"baselines/{name}", f"baselines/rml2016a:{name}", 128, 32)
+    papers = [load_config(spec).model for spec in ("raff_rml24", "rs_rml2016a")]
     for name in ABLATIONS:
-        for variant in read_config(name).variants:
-            size = (128, 512) if name == "rs_structure" else (2048, 32)
-            yield from both(f"ablations/{name}:{variant}", f"{name}:{variant}", *size)
+        for spec in (f"{name}:{variant}" for variant in read_config(name).variants):
+            if load_config(spec).model not in papers:
+                yield from both(f"ablations/{spec}", spec, *((128, 512) if name == "rs_structure" else (2048, 32)))
 
 
 def serve(name: str, case: Case, state: dict[str, np.ndarray], pipe: Connection) -> None:

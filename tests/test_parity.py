@@ -123,8 +123,9 @@ def test_predict_in_several_batches(name):
     frames = np.random.default_rng(0).normal(size=(270 if name == "resnet" else 70, 2, 128)).astype(np.float32)
     with torch.no_grad():
         expected = reference.eval()(torch.from_numpy(frames)).numpy()
-    logits = Classifier({"name": name}, tuple("ABCDEFGHIJK"), 128, "none", variables).logits(frames)
-    np.testing.assert_allclose(logits, expected, atol=1e-5, rtol=0)
+    for _ in ("compiled", "from the compilation cache"):
+        logits = Classifier({"name": name}, tuple("ABCDEFGHIJK"), 128, "none", variables).logits(frames)
+        np.testing.assert_allclose(logits, expected, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize(
