@@ -56,12 +56,12 @@ class Forward:
             scaled = normalize(frames, self._scaling).astype(self._dtype)
             return self._model.apply(variables, scaled, train=False, **options)
 
-    @staticmethod
-    def batch_size(frames: int, frame_length: int, weights: int) -> int:
+    def batch_size(self, frames: int, frame_length: int, weights: int) -> int:
         """One of three sizes: a full batch, an eighth of one, or a single frame."""
         samples = _ACCELERATOR_BATCH_SAMPLES
         if jax.default_backend() == "cpu":
-            samples = max(_CPU_BATCH_SAMPLES, 1 << min(weights // _WEIGHTS_PER_SAMPLE, 2**16).bit_length() >> 1)
+            for_weights = 1 << min(weights // _WEIGHTS_PER_SAMPLE, 2**16).bit_length() >> 1  # A power of two.
+            samples = max(getattr(self._model, "CPU_BATCH_SAMPLES", _CPU_BATCH_SAMPLES), for_weights)
         full = max(samples // frame_length, 1)
         return 1 if frames == 1 else full if 2 * frames > full else max(full // 8, 1)
 

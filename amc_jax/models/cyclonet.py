@@ -1,5 +1,7 @@
 """CycloNet: a synchronising front end, and a small network on each of its views. docs/cyclonet.md explains it."""
 
+from typing import ClassVar
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -52,6 +54,8 @@ class CycloNet(nn.Module):
       samples_per_position: the frame's length over the most symbols that are read.
       priors: whether the front end learns where the training frames' clocks and carriers lie, and reads offset rails.
     """
+
+    CPU_BATCH_SAMPLES: ClassVar[int] = 2**14  # In prediction. Its many operations are light, so a batch can be larger.
 
     num_classes: int
     spectra: bool = True
