@@ -191,8 +191,10 @@ def test_simulated_data_says_so_directly_and_through_a_file(command, tmp_path):
     with h5py.File(path) as file:
         assert file["IQ_data"].shape == (80, 128, 2) and set(file["symbol_rate"]) == {125_000}
         assert 0 < np.abs(file["parameters/doppler_hz"]).max() <= 1000 and file["snr"].dtype == np.int32
-    direct = command("train", *SIMULATED, f"--workdir={tmp_path / 'a'}", "--json")
-    from_file = command("train", *SIMULATED, f"--workdir={tmp_path / 'b'}", f"--config.data.path={path}", "--json")
+    # With a tiny epsilon, Adam turns rounding into a random walk of the bias that batch normalisation cancels.
+    train = ("train", *SIMULATED, "--config.train.adam_epsilon=1e-3", "--json")
+    direct = command(*train, f"--workdir={tmp_path / 'a'}")
+    from_file = command(*train, f"--workdir={tmp_path / 'b'}", f"--config.data.path={path}")
     assert all(result.json()["data"]["simulated"] and "Data: simulated" in result.err for result in (direct, from_file))
     assert direct.json()["loss"] == pytest.approx(from_file.json()["loss"], rel=1e-4)
     assert command("simulate", *SIMULATED, "--config.data.snr_db=4,6", f"--out={tmp_path / 'noisier.h5'}").status == 0
