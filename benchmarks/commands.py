@@ -1,4 +1,4 @@
-"""Times each command on a small and a large simulated input, with an empty and then a warm compilation cache."""
+"""Times each command on a small and a large simulated input with an empty compilation cache, and the small one warm."""
 
 import os
 import shutil

@@ -23,14 +23,16 @@ def rails(z):
     return np.stack([z.real, z.imag], -2).astype(np.float32)
 
 
-@pytest.fixture(scope="module")
-def estimates():
-    link = Link(
-        samples_per_symbol=(2.5, 10), rolloff=(0.25, 0.5), carrier_offset_hz=(-1e5, 1e5), amplifier=False, paths=1
-    )
-    frames, truth = SimulatedFrames(Simulation(CLASSES, (15.0,), link), 0, FRAMES).read_with_parameters(
+def simulated(classes, snr_db, **link):
+    return SimulatedFrames(Simulation(classes, (snr_db,), Link(**link)), 0, FRAMES).read_with_parameters(
         np.arange(FRAMES)
     )
+
+
+@pytest.fixture(scope="module")
+def estimates():
+    link = {"samples_per_symbol": (2.5, 10), "rolloff": (0.25, 0.5), "carrier_offset_hz": (-1e5, 1e5)}
+    frames, truth = simulated(CLASSES, 15.0, **link, amplifier=False, paths=1)
 
     def estimate(x):
         count, x = jnp.float32(LENGTH), iq.unit_power(x)
@@ -77,12 +79,6 @@ def test_a_line_between_bins(bins):
     line = spectra.strongest_line(x, iq.power(spectra.fft(x, 256)), jnp.float32(256))
     assert line.frequency * 256 == pytest.approx(bins, abs=0.01) and line.magnitude() == pytest.approx(0.7, abs=0.01)
     np.testing.assert_allclose(iq.phasor(line.turns(n.astype(np.float32))) * 0.7, x, atol=0.03)
-
-
-def simulated(classes, snr_db, **link):
-    return SimulatedFrames(Simulation(classes, (snr_db,), Link(**link)), 0, FRAMES).read_with_parameters(
-        np.arange(FRAMES)
-    )
 
 
 def test_clock_and_carrier_of_offset_waveforms():

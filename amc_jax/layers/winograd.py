@@ -13,7 +13,7 @@ from jax import Array
 from amc_jax.xla_cpu import materialize
 
 _TILE = 4
-_POINTS = {3: (0, 1, -1, 0.5, -2), 5: (0, 1, -1, 2, -2, 0.5, -0.5)}  # Those that round least, and infinity.
+_POINTS = {3: (0, 1, -1, 0.5, -2), 5: (0, 1, -1, 2, -2, 0.5, -0.5)}  # Small, to limit rounding; infinity is added.
 
 
 def suits(weight: Array, x: Array) -> bool:

@@ -43,9 +43,9 @@ def _best_bins(power: Array, prior: Array, spread: Array) -> tuple[Array, Array,
         for i, shift in enumerate(shifts)
     )
     score = materialize(functools.reduce(jnp.maximum, sums) + prior[:half])
-    rate = jnp.where(score >= score.max(), np.arange(half, dtype=np.float32), 0).max().astype(jnp.int32)
+    rate = spectra.at_peak(score, np.arange(half, dtype=np.float32)).astype(jnp.int32)
     both = sum(lax.dynamic_slice_in_dim(around, half + side, len(shifts)) for side in (rate, -rate)) - penalty
-    middle = jnp.where(both >= both.max(), shifts, -reach).max()
+    middle = spectra.at_peak(both, shifts)
     return middle + rate, middle - rate, score.max()
 
 

@@ -68,8 +68,13 @@ class Line(NamedTuple):
         return jnp.sqrt(iq.power(self.amplitude))
 
 
+def at_peak(score: Array, values: np.ndarray) -> Array:
+    """The value where `score` is highest; of several, the largest. Ten times as fast as argmax."""
+    return jnp.where(score >= score.max(), values, values.min()).max()
+
+
 def peak_frequency(score: Array) -> Array:
-    return jnp.where(score >= score.max(), frequencies(len(score)), -0.5).max()  # Ten times as fast as argmax.
+    return at_peak(score, frequencies(len(score)))
 
 
 def strongest_line(x: Array, score: Array, count: Array) -> Line:
