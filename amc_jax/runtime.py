@@ -5,6 +5,7 @@ import ctypes
 import os
 import platform
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ import platformdirs
 COMPILED_BYTES = 2**30
 LOOPBACK = ("127.", "localhost:")  # How the address of a coordinator on this machine begins.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+LOADED_AT = time.time()
+traces_dir: Path | None = None  # Where `traces` keeps programs, if anywhere.
 
 
 def keep_freed_memory() -> None:
@@ -57,6 +60,12 @@ def reuse_compilations() -> None:
         compilation_cache.reset_cache()
         for name, value in settings.items():
             jax.config.update(name, value)
+
+
+def reuse_traces(wanted: bool = True) -> None:
+    """Only for a process that runs no code of a user's, which could have changed the package's."""
+    global traces_dir
+    traces_dir = cache_dir() / "traced" if wanted else None
 
 
 def compiler_options() -> dict[str, Any]:

@@ -38,7 +38,7 @@ ABLATIONS = ("raff_modules", "raff_depth", "raff_channels", "raff_branches", "rs
 
 def cases(device: str) -> Iterator[Case]:
     from amc_jax.config.loading import load_config, read_config
-    from amc_jax.config.presets import LEADERS
+    from amc_jax.config.presets import BASELINES, LEADERS
 
     def both(name: str, spec: str, length: int, batch: int) -> Iterator[Case]:
         architecture = load_config(spec).model.to_dict()
@@ -49,7 +49,7 @@ def cases(device: str) -> Iterator[Case]:
         yield from both(f"papers/raff{length}", "raff_rml24", length, 32)
         yield Case(f"papers/raff{length}/one_frame", "predict", load_config("raff_rml24").model.to_dict(), length, 1)
     yield from both("papers/rs", "rs_rml2016a", 128, 512)
-    for name in ("awn", "mcldnn", "resnet"):
+    for name in BASELINES:
         yield from both(f"baselines/{name}", f"baselines/rml2016a:{name}", 128, 32)
     for name in LEADERS:
         yield from both(f"leaders/{name}", f"baselines/rml2016a:{name}", 128, 32)

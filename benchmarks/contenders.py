@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import io
 import os
 import sys
 import time
@@ -81,6 +80,7 @@ def amc_jax(case: Case, state: dict[str, np.ndarray]) -> Ready:
     from amc_jax.models import registry, weights
     from amc_jax.models.summary import summarize
     from amc_jax.training.network_run import steps_per_call
+    from amc_jax.training.pmapping import pmapped
     from amc_jax.training.step import Learner, Plan, State
 
     runtime.reuse_compilations()
@@ -92,7 +92,7 @@ def amc_jax(case: Case, state: dict[str, np.ndarray]) -> Ready:
         return Ready(lambda: classifier.predict(frames), classifier.predict(frames))
 
     room = steps_per_call(summary.macs, case.frames, case.length)
-    steps = Learner(model, summary.shapes, "none", dtype=case.dtype).pmapped(case.length, case.frames)
+    steps = pmapped(Learner(model, summary.shapes, "none", dtype=case.dtype), case.length, case.frames)
     plan = Plan(np.uint32(0), np.int32(room), np.full(room, 1e-3, np.float32))
     batches = [np.stack([x] * room)[None] for x in (frames, labels.astype(np.int32))]
     batches[0] = jax.pmap(lambda x: x)(batches[0])  # On the device, as the peers' frames and those of a real run are.
@@ -228,10 +228,8 @@ def onnx_runtime(case: Case, state: dict[str, np.ndarray]) -> Ready:
     def predict_batch(batch: np.ndarray) -> np.ndarray:
         if len(batch) not in exported:  # Static shapes let it optimise further.
             with warnings.catch_warnings(action="ignore"):
-                torch.onnx.export(
-                    model, (torch.from_numpy(batch),), graph := io.BytesIO(), input_names=["x"], dynamo=False
-                )
-            exported[len(batch)] = onnxruntime.InferenceSession(graph.getvalue(), providers=providers)
+                graph = torch.onnx.export(model, (torch.from_numpy(batch),), input_names=["x"], verbose=False)
+            exported[len(batch)] = onnxruntime.InferenceSession(graph.model_proto.SerializeToString(), None, providers)
         return exported[len(batch)].run(None, {"x": batch})[0]
 
     return _at_each_batch_size(case, lambda batches: np.concatenate([predict_batch(batch) for batch in batches]))

@@ -18,6 +18,7 @@ from amc_jax.models import registry, weights
 from amc_jax.training import learners, network_run, schedule
 from amc_jax.training.data import RunData
 from amc_jax.training.optimizers import State
+from amc_jax.training.pmapping import pmapped
 from amc_jax.training.step import Plan, variables_of
 
 _LEAST_CALLS = 40  # So that the last one overruns by little.
@@ -47,7 +48,7 @@ class Trainer:
         self.forward = Forward(self.model, config.data.normalize, config.train.dtype, config.train.matmul_precision)
         self.room = network_run.steps_per_call(self.summary.macs, self.batch_size, length)
         self.learner = learners.make_learner(config, classes, self.summary.shapes, length)
-        self.steps = self.learner.pmapped(length, self.batch_size)
+        self.steps = pmapped(self.learner, length, self.batch_size)
 
     def _advance(self, state: State, seed: int, batches: np.ndarray, rates: np.ndarray) -> State:
         spare = (0, self.room - len(batches))

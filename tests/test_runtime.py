@@ -8,6 +8,12 @@ from jax.experimental.compilation_cache import compilation_cache
 
 from amc_jax import cli, runtime
 from amc_jax._cpu import lanes
+from amc_jax.models import registry, weights
+from amc_jax.models.summary import summarize
+from amc_jax.training.objectives import Supervised
+from amc_jax.training.optimizers import AdamW, State
+from amc_jax.training.pmapping import pmapped
+from amc_jax.training.step import Learner, Plan
 from tests.helpers import finish, start, tiny_flags
 
 AS_A_LIBRARY = """
@@ -81,7 +87,8 @@ def use_cache():
 
 
 def check_on_three_lanes(also=lambda x: None):
-    program, x = lanes.Program(lambda w, x: (also(x), jax.numpy.tanh(x @ w))[1]), np.float32([[1, 2], [3, -4]])
+    program = lanes.Program(lambda w, x: (also(x), jax.numpy.tanh(x @ w))[1], also)
+    x = np.float32([[1, 2], [3, -4]])
     for device in map(lanes._device, range(3)):
         result = program(device, "key", jax.device_put(x / 8, device), x)
         assert result.device is device
@@ -103,3 +110,27 @@ def test_lanes_run_what_the_cache_holds(use_cache, tmp_path):
     for _ in ("compiled", "fetched"):
         check_on_three_lanes()
     assert len(list(tmp_path.glob("*lambda*-cache"))) == 1
+
+
+@pytest.mark.parametrize("kept", [False, True])
+def test_a_team_of_cores_takes_the_steps_of_one_device(monkeypatch, tmp_path, kept):
+    """With batch statistics, dropout and mixup, each of which spans the batch."""
+    monkeypatch.setattr(runtime, "traces_dir", tmp_path if kept else None)
+    model = registry.build({"name": "residual_se", "filters": (8,), "kernels": (3,), "hidden": ()}, 2)
+    variables, rng = weights.initialize(model, 0, 16), np.random.default_rng(0)
+    learner = Learner(model, summarize(model, 16).shapes, objective=Supervised(mixup=0.4), optimizer=AdamW(0, 1e-2))
+    batches = rng.normal(size=(1, 3, 8, 2, 16)).astype(np.float32), rng.integers(2, size=(1, 3, 8), dtype=np.int32)
+    plan, results, devices = Plan(np.uint32(0), np.int32(3), np.full(3, 0.01, np.float32)), [], []
+    for size in (1, 2):
+        monkeypatch.setattr(lanes, "team_size", lambda *_, size=size: size)
+        results.append(pmapped(learner, 16, 8)(State.start(variables), plan, *batches))
+        devices.append(len(results[-1][0].params.devices()))
+    assert devices == [1, 2] and any(tmp_path.iterdir()) == kept
+    for alone, shared in zip(*map(jax.tree.leaves, results), strict=True):
+        np.testing.assert_allclose(shared, alone, atol=1e-5)
+
+
+def test_a_team_divides_the_batch_and_repays_its_weights(monkeypatch):
+    monkeypatch.setattr(runtime, "core_count", lambda: 6)
+    assert [lanes.team_size(batch, 10**7, 10**5) for batch in (8, 32, 37, 50, 600)] == [1, 4, 1, 5, 6]
+    assert lanes.team_size(32, 10**7, 10**7) == 1

@@ -19,12 +19,13 @@ import jax
 from jax.experimental import serialize_executable
 from jaxlib import xla_client
 
-from amc_jax import runtime
+from amc_jax import runtime, traces
 
 _MAX_CPU_LANES = 32
 _CALLS_PER_LOAD = 64
 _BATCH_SAMPLES = 2**12  # Small enough that activations stay in cache and the allocator reuses their space.
 _WEIGHTS_PER_SAMPLE = 64
+_TEAM_FRAMES, _TEAM_MACS, _TEAM_MACS_PER_WEIGHT = 8, 10**7, 256  # At least, for each device.
 _THREADS = 1
 _THREADS_VARIABLE = "PJRT_NPROC"  # The only way to size a client's pool. It is read as the client is made.
 _making = threading.Lock()
@@ -62,6 +63,23 @@ def _device(lane: int) -> Any:
                 os.environ[_THREADS_VARIABLE] = before
 
 
+def team_size(batch_size: int, macs: int, weights: int) -> int:
+    """How many CPU devices are to share a training batch. Each updates all the weights, which its share must repay."""
+    if jax.default_backend() != "cpu" or jax.device_count() > 1:
+        return 1
+    shares = {size: batch_size // size for size in range(2, count() + 1) if batch_size % size == 0}
+    least_macs = max(_TEAM_MACS_PER_WEIGHT * weights, _TEAM_MACS)
+    return max((n for n, frames in shares.items() if frames >= _TEAM_FRAMES and frames * macs >= least_macs), default=1)
+
+
+@functools.cache
+def team(size: int) -> list[Any]:
+    """Devices of one client. Each takes a part of a batch through the whole step, where threads would split each
+    small operation and leave the loops of an LSTM to one core."""
+    with _making:
+        return list(xla_client.make_cpu_client(num_devices=size).devices())
+
+
 @functools.cache
 def _free() -> queue.LifoQueue[int]:
     lanes = queue.LifoQueue[int]()
@@ -94,10 +112,13 @@ def _copy(compiled: jax.stages.Compiled, device: Any) -> jax.stages.Compiled | N
 
 
 class Program:
-    """A function of arrays that runs on any lane. Each lane loads its own copy for each `key`."""
+    """A function of arrays that runs on any lane. Each lane loads its own copy for each `key`.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._jitted = jax.jit(function, compiler_options=runtime.compiler_options())
+    `recipe` is that of `traces.remembered`.
+    """
+
+    def __init__(self, function: Callable[..., Any], recipe: Any) -> None:
+        self._jitted = jax.jit(traces.remembered(function, recipe), compiler_options=runtime.compiler_options())
         self._copies: dict[Hashable, dict[Any, Any]] = collections.defaultdict(dict)
         self._compiling = threading.Lock()
 

@@ -33,15 +33,11 @@ def conv(weight: Array, x: Array, stride: int = 1, padding: tuple[int, int] = (0
         return winograd.conv(weight, x, padding)
     if x.shape[0] * x.shape[1] <= stride * len(weight) or (on_one_core() and x.shape[2] <= 2):
         return _by_patches(weight, x, stride, padding)  # The signal is smaller than the weights, or has few channels.
+    if sum(padding) >= weight.shape[2]:  # With more outputs than inputs, the weight gradient is 40 times slower.
+        x, padding = jnp.pad(x, ((0, 0), padding, (0, 0))), (0, 0)
     # The weight gradient transposes the input and the cotangent, which is slow when fused with their producers.
     y = lax.conv_general_dilated(materialize(x), weight, (stride,), [padding], dimension_numbers=AXES)
     return materialize_cotangent(y)
-
-
-def gains_by_folding(weight: Array) -> bool:
-    """Whether `row_conv` is faster than XLA's own."""
-    kernel_rows, taps = weight.shape[2:]
-    return kernel_rows > 1 or taps == 1
 
 
 def row_conv(weight: Array, x: Array, stride: int, padding: Padding) -> Array:
@@ -54,6 +50,9 @@ def row_conv(weight: Array, x: Array, stride: int, padding: Padding) -> Array:
     if (kernel_rows, taps, padding) == (1, 1, ((0, 0), (0, 0))):
         return materialize_cotangent(materialize(x[:, ::stride]) @ weight[:, :, 0, 0].T)
     batch, length, rows = x.shape[:3]
+    if (kernel_rows, padding[0]) == (1, (0, 0)):  # Each row is a signal of its own.
+        y = conv(weight[:, :, 0], x.swapaxes(1, 2).reshape(-1, length, inputs), stride, padding[1])
+        return y.reshape(batch, rows, -1, outputs).swapaxes(1, 2)
     rows_out = rows + sum(padding[0]) - kernel_rows + 1
     reads = np.arange(rows)[:, None] + padding[0][0] - np.arange(rows_out)[:, None, None] == np.arange(kernel_rows)
     folded = jnp.einsum("oikt,qrk->qorit", weight, reads.astype(weight.dtype))

@@ -1,10 +1,9 @@
-"""Controls over how XLA's CPU backend arranges a computation. None changes a value."""
+"""Controls over how XLA's CPU backend arranges a computation."""
 
 import contextlib
 import contextvars
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
@@ -93,7 +92,11 @@ def equations(jaxpr: Jaxpr, repeats: int = 1) -> Iterator[tuple[JaxprEqn, int]]:
             yield from equations(inner, repeats * equation.params.get("length", 1))
 
 
-def is_slow_in_a_loop(function: Callable[..., Any], *args: Any) -> bool:
+def is_slow_in_a_loop(jaxpr: Jaxpr) -> bool:
     """Inside a loop, XLA's CPU backend runs the gradients of a convolution a hundred times slower."""
-    traced = equations(jax.jit(function).trace(*args).jaxpr.jaxpr) if on_cpu() else ()
-    return any(equation.primitive.name == "conv_general_dilated" for equation, _ in traced)
+    return on_cpu() and any(equation.primitive.name == "conv_general_dilated" for equation, _ in equations(jaxpr))
+
+
+def fastest_dtype(dtype: str) -> str:
+    """XLA's CPU backend widens bfloat16 around each operation, so there float32 is faster as well as more exact."""
+    return "float32" if on_cpu() else dtype

@@ -66,6 +66,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         args.overrides = overrides
         if not train.spans_hosts(args):
             runtime.reuse_compilations()
+            runtime.reuse_traces()
         args.run(args)
         return 0
     except BrokenPipeError:  # As in `amc-jax describe | head`.

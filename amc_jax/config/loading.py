@@ -10,6 +10,7 @@ from typing import Any
 
 from ml_collections import ConfigDict
 
+from amc_jax import runtime
 from amc_jax.config import defaults, idle, validation
 from amc_jax.errors import InputError, suggest
 from amc_jax.models.nnx_import import allow_nnx
@@ -97,6 +98,8 @@ def read_config(spec: str) -> ConfigFile:
     if path.suffix != ".py":
         raise InputError(f"{path} is not a Python config file")
     allow_nnx()
+    if not path.resolve().is_relative_to(SHIPPED.resolve()):
+        runtime.reuse_traces(False)
     try:
         namespace = runpy.run_path(str(path), run_name="amc_jax_config")
         if "get_config" not in namespace:

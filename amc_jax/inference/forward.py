@@ -13,7 +13,7 @@ from jax import Array
 
 from amc_jax import runtime
 from amc_jax._cpu import lanes
-from amc_jax._cpu.xla import one_core_forms
+from amc_jax._cpu.xla import fastest_dtype, one_core_forms
 from amc_jax.datasets.dataset import BLOCK_SAMPLES
 from amc_jax.inference.features import embedding
 from amc_jax.models.summary import count, summarize
@@ -77,7 +77,7 @@ class Forward:
 
     def __init__(self, model: nn.Module, scaling: str, dtype: str, matmul_precision: str) -> None:
         self._model, self._scaling, self._dtype, self._precision = model, scaling, dtype, matmul_precision
-        self._program = lanes.Program(self._on_a_lane)
+        self._program = lanes.Program(self._on_a_lane, (Forward, model, scaling, dtype, matmul_precision))
         # Pure functions of variables and frames, in the forms that have derivatives.
         self.traced_logits, self.traced_features = jax.jit(self._logits), jax.jit(self._features)
         self._compiled_internals = jax.jit(self._internals)
@@ -89,7 +89,7 @@ class Forward:
 
     def _apply(self, variables: Variables, frames: Array, **options: Any) -> Any:
         with jax.default_matmul_precision(self._precision):
-            scaled = normalize(frames, self._scaling).astype(self._dtype)
+            scaled = normalize(frames, self._scaling).astype(fastest_dtype(self._dtype))
             return self._model.apply(variables, scaled, train=False, **options)
 
     def _logits(self, variables: Variables, frames: Array) -> Array:

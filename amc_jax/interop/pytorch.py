@@ -12,14 +12,12 @@ from typing import Any
 import numpy as np
 
 from amc_jax import class_names, files
+from amc_jax.config.presets import BASELINES, LEADERS
 from amc_jax.errors import InputError
 from amc_jax.inference.classifier import Classifier
 from amc_jax.models.weights import to_state_dict
 
-CONVERTIBLE = (  # Those in third_party/.
-    *("raff_amacnet", "residual_se", "awn", "mcldnn", "resnet"),
-    *("lstm2", "amcnet", "feat", "iqformer", "iqformer_lite", "mamc"),
-)
+CONVERTIBLE = ("raff_amacnet", "residual_se", *BASELINES, *LEADERS)  # Those in third_party/.
 _WRAPPER_PREFIXES = ("module.", "_orig_mod.", "model.")  # DataParallel, torch.compile, Lightning.
 _USUAL_KEYS = ("state_dict", "model_state_dict", "model")
 _AWN_2016 = ("16QAM", "64QAM", "8PSK", "WBFM", "BPSK", "CPFSK", "AM-DSB", "GFSK", "PAM4", "QPSK", "AM-SSB")

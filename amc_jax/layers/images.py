@@ -14,7 +14,7 @@ VALID: Padding = ((0, 0), (0, 0))
 
 def row_conv(x: Array, weight: Array, stride: int, padding: Padding) -> Array:
     """Cross-correlates with (out, in, kernel rows, taps) weights. `stride` is along time."""
-    if on_cpu() and wide_conv.gains_by_folding(weight):
+    if on_cpu():
         return wide_conv.row_conv(weight, x, stride, padding)
     return lax.conv_general_dilated(x, weight, (1, stride), padding, dimension_numbers=("NWHC", "OIHW", "NWHC"))
 

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from amc_jax.layers.images import Padding, row_conv
-from amc_jax.layers.operations import channel_conv, conv
+from amc_jax.layers.operations import channel_conv, conv, product
 
 UNIFORM_BOUNDS = "uniform_bounds"  # A collection that lets `models.weights.initialize` draw on the host.
 
@@ -62,7 +62,7 @@ class Dense(nn.Module):
     @nn.compact
     def __call__(self, x: Array) -> Array:
         weight, bias = weight_and_bias(self, (self.features, x.shape[-1]), self.bounds, self.use_bias, x.dtype)
-        return x @ weight.T + bias
+        return product(x, weight) + bias
 
 
 class Conv(nn.Module):

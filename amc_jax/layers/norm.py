@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from amc_jax.layers import device_axis
-from amc_jax.layers.operations import moments
+from amc_jax.layers.operations import moments, settled
 
 
 class BatchNorm(nn.Module):
@@ -39,7 +39,7 @@ class BatchNorm(nn.Module):
         running_var = self.variable("batch_stats", "running_var", jnp.ones, channels, jnp.float32)
         mean, var = running_mean.value, running_var.value
         if self.train:
-            mean, var = moments(x)
+            mean, var = moments(x := settled(x))
             count = math.prod(x.shape[:-1])
             if not self.is_initializing() and device_axis.size(self.axis_name) > 1:
                 means, variances = lax.all_gather(jnp.stack([mean, var]), device_axis.names(self.axis_name), axis=1)

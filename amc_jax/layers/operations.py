@@ -53,6 +53,17 @@ def conv(x: Array, weight: Array, stride: int, padding: tuple[int, int]) -> Arra
     return lax.conv_general_dilated(x, weight, (stride,), [padding], dimension_numbers=wide_conv.AXES)
 
 
+def settled(x: Array) -> Array:
+    """`x`, computed once if it has a time axis. Products and sums read it up to 1.2x faster so."""
+    return x if isinstance(x, FeatureMap) or x.ndim < 3 else materialize(x)
+
+
+def product(x: Array, weight: Array) -> Array:
+    """With (out, in) weights, along the last axis."""
+    y = settled(x) @ weight.T
+    return materialize_cotangent(y) if y.ndim > 2 else y
+
+
 def channel_conv(x: Array, weight: Array, padding: tuple[int, int]) -> Array:
     """Cross-correlates each channel with its own row of the (channels, taps) weights."""
     if on_cpu():
@@ -103,9 +114,9 @@ def blend(gate: Array, x: Array, y: Array) -> Array:
 @_tunable
 def moments(x: Array) -> tuple[Array, Array]:
     """Each channel's mean and variance. Centring first keeps the variance exact at large means."""
-    x = at_least_float32(x).reshape(-1, x.shape[-1])
-    mean = x.mean(0)
-    return mean, jnp.square(x - lax.stop_gradient(mean)).mean(0)
+    x, places = at_least_float32(x), tuple(range(x.ndim - 1))
+    mean = x.mean(places)
+    return mean, jnp.square(x - lax.stop_gradient(mean)).mean(places)
 
 
 def at_each_position(layer: Callable[[Array], Array], activation: Callable[[Array], Array], x: Array) -> Array:

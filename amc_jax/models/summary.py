@@ -35,7 +35,7 @@ def count(tree: Any) -> int:
     return sum(math.prod(leaf.shape) for leaf in jax.tree.leaves(tree))
 
 
-def _macs(jaxpr: jax.extend.core.Jaxpr) -> int:
+def macs_of(jaxpr: jax.extend.core.Jaxpr) -> int:
     total = 0
     for equation, repeats in equations(jaxpr):
         shapes = [getattr(var.aval, "shape", ()) for var in (*equation.invars, *equation.outvars)]
@@ -76,4 +76,4 @@ def summarize(model: nn.Module, frame_length: int) -> Summary:
 
     layers = [Layer(path, kind, shape, parameters(path)) for path, kind, shape in calls]
     widest = max(2 * frame_length, *(math.prod(layer.output_shape) for layer in layers))
-    return Summary(shapes, layers, count(shapes["params"]), _macs(traced.jaxpr.jaxpr), widest)
+    return Summary(shapes, layers, count(shapes["params"]), macs_of(traced.jaxpr.jaxpr), widest)

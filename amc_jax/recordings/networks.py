@@ -31,7 +31,7 @@ class Method:
                 outputs = model.apply(placed.unpack(*arrays), *(x[None] for x in inputs), method=name, **options)
             return jax.tree.map(lambda x: x[0], outputs)
 
-        self._program = lanes.Program(apply)
+        self._program = lanes.Program(apply, (Method, model, placed.layout, name, options))
 
     def __call__(self, *inputs: Any) -> Any:
         with lanes.borrow() as device:

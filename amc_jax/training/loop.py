@@ -20,7 +20,8 @@ from amc_jax.stopping import StopRequest
 from amc_jax.training import cluster, memory, schedule
 from amc_jax.training.checkpoints import Snapshot
 from amc_jax.training.data import Batches
-from amc_jax.training.step import Learner, Plan, Steps, variables_of
+from amc_jax.training.pmapping import Steps
+from amc_jax.training.step import Learner, Plan, variables_of
 from amc_jax.training.validating import Validation
 
 

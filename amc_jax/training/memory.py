@@ -8,7 +8,8 @@ import jax
 from amc_jax import runtime
 from amc_jax.errors import InputError
 from amc_jax.progress import log
-from amc_jax.training.step import Learner, Steps
+from amc_jax.training.pmapping import Steps, pmapped
+from amc_jax.training.step import Learner
 
 _ANNOUNCED_BYTES = 2e9
 _USABLE = 0.9
@@ -36,8 +37,9 @@ def free_bytes() -> float:
 def _check(compiled: jax.stages.Compiled) -> None:
     if (sizes := compiled.memory_analysis()) is None:
         return
-    state = sizes.output_size_in_bytes
-    needed, free = sizes.temp_size_in_bytes + sizes.argument_size_in_bytes + state, _USABLE * free_bytes()
+    team = len(compiled.input_shardings[0][-1].device_set) // jax.local_device_count()  # Cores that act as one device.
+    state = team * sizes.output_size_in_bytes
+    needed, free = team * (sizes.temp_size_in_bytes + sizes.argument_size_in_bytes) + state, _USABLE * free_bytes()
     if needed > free:
         raise _TooLarge(needed, min(3 * state, 0.99 * needed), free)
     if needed > _ANNOUNCED_BYTES:
@@ -54,8 +56,8 @@ def _refusal(size: _TooLarge, frame_length: int, batch_size: int) -> InputError:
 
 
 def fitted(learner: Learner, frame_length: int, batch_size: int) -> Steps:
-    """As `learner.pmapped`, in a form that fits in memory. `batch_size` is one device's."""
-    steps = learner.pmapped(frame_length, batch_size, _check)
+    """As `pmapped`, in a form that fits in memory. `batch_size` is one device's."""
+    steps = pmapped(learner, frame_length, batch_size, _check)
 
     def call(*args: Any) -> Any:
         nonlocal learner, steps
@@ -66,7 +68,7 @@ def fitted(learner: Learner, frame_length: int, batch_size: int) -> Steps:
                 raise _refusal(size, frame_length, batch_size) from None
             log.info(f"A step needs {size}; recomputing its activations, which is slower.")
         learner = dataclasses.replace(learner, recompute=True)
-        steps = learner.pmapped(frame_length, batch_size, _check)
+        steps = pmapped(learner, frame_length, batch_size, _check)
         return call(*args)
 
     return call

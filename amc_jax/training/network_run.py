@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -78,12 +80,22 @@ def _ms_per_frame(forward: Forward, placed: Placed, frames: np.ndarray) -> float
     return 1e3 * min(times) / len(frames)
 
 
+def _board(folder: Path) -> Any:
+    """tensorboardX loads PyTorch, if it finds that, for one annotation: 1.5 s and 500 MB. So it does not find it."""
+    modules: dict[str, Any] = sys.modules
+    hidden = modules.setdefault("torch", None) is None
+    try:
+        from tensorboardX import SummaryWriter
+    finally:
+        if hidden:
+            del modules["torch"]
+    return SummaryWriter(str(folder))
+
+
 def train_network(
     config: ConfigDict, data: RunData, summary: Summary, learner: Learner, source: Classifier | None, workdir: Path
 ) -> Outcome:
     """`source` is the model of `train.init_from`."""
-    from tensorboardX import SummaryWriter
-
     classes, length = learners.outputs(config, data.dataset.classes), data.dataset.frame_length
     architecture = config.model.to_dict()
     model = registry.build(architecture, len(classes))
@@ -105,7 +117,7 @@ def train_network(
 
     with contextlib.ExitStack() as stack:
         stop = stack.enter_context(deferred_signals())
-        board = checkpoints and stack.enter_context(SummaryWriter(str(workdir / "tensorboard")))
+        board = checkpoints and stack.enter_context(_board(workdir / "tensorboard"))
 
         def record(entry: dict[str, float]) -> None:
             if board:

@@ -35,6 +35,9 @@ class State(NamedTuple):
         return cls(np.int32(0), params, pack(variables["batch_stats"]), np.zeros_like(params), np.zeros_like(params))
 
 
+jax.export.register_namedtuple_serialization(State, serialized_name="amc_jax.State")
+
+
 @dataclasses.dataclass(frozen=True)
 class AdamW:
     """It treats every weight alike, so it runs on one vector."""

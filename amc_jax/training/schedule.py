@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-import optax
 
 History = Sequence[Mapping[str, float]]
 WARMUP_STEPS = 100
@@ -28,8 +27,8 @@ def rate_factors(schedule: str, steps: np.ndarray, total_steps: int, history: Hi
     """The learning rate at each step, as a fraction of its peak."""
     if schedule == "cosine":
         warmup = max(min(WARMUP_STEPS, total_steps // 10), 1)
-        rise, fall = optax.linear_schedule(1 / warmup, 1, warmup - 1), optax.cosine_decay_schedule(1, total_steps)
-        return np.asarray(rise(steps)) * np.asarray(fall(steps))
+        # Optax's schedules run in JAX, where they cost every command 0.6 s of compiling.
+        return np.minimum((steps + 1) / warmup, 1) * (1 + np.cos(np.pi * np.minimum(steps / total_steps, 1))) / 2
     # Optax's reduce_on_plateau has a state that checkpoints would have to hold; the history already tells it.
     halvings, lowest, stale = 0, np.inf, 0
     for epoch in history if schedule == "plateau" else ():

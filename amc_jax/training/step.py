@@ -1,19 +1,16 @@
-"""The training step, pmapped over every device."""
+"""The training step, as pure functions of one device's share of a batch."""
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
-from amc_jax import runtime
 from amc_jax._cpu.feature_map import at_least_float32
-from amc_jax._cpu.xla import is_slow_in_a_loop
+from amc_jax._cpu.xla import fastest_dtype
 from amc_jax.layers import device_axis, dropout
 from amc_jax.models.weights import Variables, pack, unpack
 from amc_jax.signals.augmentation import Augmentation, Symmetries, augment
@@ -33,17 +30,13 @@ class Plan(NamedTuple):
     learning_rates: Any  # One for each step that the batches have room for.
 
 
-type Steps = Callable[[State, Plan, Any, Any], tuple[State, Any]]
-type Check = Callable[[jax.stages.Compiled], None]
-
-
 def variables_of(params: Any, batch_stats: Any, shapes: Variables) -> Variables:
     return {"params": unpack(params, shapes["params"]), "batch_stats": unpack(batch_stats, shapes["batch_stats"])}
 
 
 @dataclasses.dataclass(frozen=True)
 class Learner:
-    """A model and how it is trained, as pure functions of one device's share of a batch.
+    """A model and how it is trained.
 
     Attributes:
       symmetries: for each class, what augmentation may do to its frames.
@@ -98,7 +91,7 @@ class Learner:
             updated: Variables = {}
 
             def network(scaled: Array) -> Array:
-                outputs, collections = apply(current, scaled.astype(self.dtype))
+                outputs, collections = apply(current, scaled.astype(fastest_dtype(self.dtype)))
                 updated.update(collections)
                 return at_least_float32(outputs)
 
@@ -134,37 +127,3 @@ class Learner:
             return state, carry[1].at[i].set(scores)
 
         return lax.fori_loop(0, plan.steps, one, (state, jnp.zeros((len(frames), 2), state.params.dtype)))
-
-    def pmapped(self, frame_length: int, batch_size: int, check: Check = lambda _: None) -> Steps:
-        """`steps`, for frames and labels with a leading axis of local devices. `batch_size` is one device's.
-
-        In a job of one process, `check` sees the compiled program before it runs.
-        """
-        frames = jax.ShapeDtypeStruct((batch_size, 2, frame_length), jnp.float32)
-        if is_slow_in_a_loop(functools.partial(self.model.apply, train=False), self.shapes, frames):
-            return functools.partial(_one_by_one, _pmap(self.step, (None, None, None, 0, 0), check))
-        return _pmap(self.steps, (None, None, 0, 0), check)
-
-
-def _one_by_one(step: Callable[..., Any], state: State, plan: Plan, frames: Any, labels: Any) -> tuple[State, Any]:
-    frames, rows = np.asarray(frames), []
-    for i in range(plan.steps):
-        state, row = step(state, plan.seed, plan.learning_rates[i], frames[:, i], labels[:, i])
-        rows.append(row)
-    return state, np.array(rows)
-
-
-def _pmap(function: Callable[..., Any], in_axes: tuple[int | None, ...], check: Check) -> Callable[..., Any]:
-    """Compiles on the first call with our options, which `jax.pmap` takes only ahead of time."""
-    pmapped = jax.pmap(function, device_axis.NAME, in_axes=in_axes, out_axes=None)
-    if jax.process_count() > 1:  # Only a plain call turns each process's share into a global array.
-        return pmapped
-    compiled = None
-
-    def call(*args: Any) -> Any:
-        nonlocal compiled
-        if compiled is None:
-            check(compiled := pmapped.lower(*args).compile(runtime.compiler_options()))
-        return compiled(*args)
-
-    return call

@@ -35,7 +35,8 @@ class AMCNet(nn.Module):
         x = jnp.concatenate([conv(f"scales.{kernel}", x, 12, kernel) for kernel in (3, 5, 7)], -1)
         for layer, filters in enumerate((64, 128, 256)):
             x = conv(f"convs.{layer}", x, filters, 3)
-        x = SelfAttention(HEADS, length // HEADS, dropout=self.dropout, name="fusion")(x.swapaxes(1, 2), train=train)
-        x = Dropout(self.dropout, train)(Dense(512, name="hidden")(x.mean(3).swapaxes(1, 2).reshape(len(x), -1)))
+        fusion = SelfAttention(HEADS, length // HEADS, dropout=self.dropout, pooled=True, name="fusion")
+        x = fusion(x.swapaxes(1, 2), train=train)
+        x = Dropout(self.dropout, train)(Dense(512, name="hidden")(x.swapaxes(1, 2).reshape(len(x), -1)))
         slope = self.param("slope", nn.initializers.constant(0.25), 1, jnp.float32).astype(x.dtype)
         return Dense(self.num_classes, name="head")(nn.leaky_relu(x, slope))
