@@ -126,7 +126,8 @@ def real(_: int) -> None:
 
 
 def speed(_: int) -> None:
-    """1 GB of cu8 at 2.4 MHz with a 14 ms burst about every half second, through the command line."""
+    """1 GB of cu8 at 2.4 MHz, through the command line. A 14 ms transmission comes about every half second, and
+    some of those repeat a packet after pauses."""
     rate_hz, block, blocks, rng = 2.4e6, 10**6, 500, np.random.default_rng(_SEED)
     with tempfile.TemporaryDirectory() as folder:
         path, floor = Path(folder, "large.cu8"), waves.gaussian_noise(rng, 8 * block) * 8
@@ -141,8 +142,9 @@ def speed(_: int) -> None:
         started = time.perf_counter()
         output = subprocess.run([*command, f"--sample_rate={rate_hz}", "--json"], check=True, stdout=subprocess.PIPE)
         seconds = time.perf_counter() - started
+    places = [(signal["start_sample"] + 100) // block for signal in json.loads(output.stdout)[0]["signals"]]
     print(
-        f"1 GB (simulated): {len(json.loads(output.stdout)[0]['signals'])} signals for {blocks} bursts, "
+        f"1 GB (simulated): {len(places)} signals in {len(set(places))} of {blocks} transmissions, "
         f"{seconds:.1f} s, {blocks * block / rate_hz / seconds:.1f}x real time, "
         f"peak {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.2f} GB"
     )

@@ -151,10 +151,10 @@ def _recordings(source: Path, files: Sequence[Path]) -> list[Path]:
     return sorted({*metadata, *rest} - set(unknown))
 
 
-def labelled_spans(source: Path, *, labelled: bool = True) -> dict[Path, list[Span]]:
+def labelled_spans(source: Path, files: Sequence[Path] = (), *, labelled: bool = True) -> dict[Path, list[Span]]:
     """`source` is a folder, or one SigMF recording. Unless `labelled`, recordings without a label count too."""
     spans = {}
-    for path in _recordings(source, _files(source)):
+    for path in _recordings(source, files or _files(source)):
         folders = path.relative_to(source).parts[:-1] if source.is_dir() else ()
         with named(path):
             spans[path] = _spans(path, folders[0] if folders else None) or [Span(layouts.UNLABELLED)] * (not labelled)
@@ -170,7 +170,8 @@ def labelled_spans(source: Path, *, labelled: bool = True) -> dict[Path, list[Sp
 
 
 def read(source: Path, frame_length: int | None, group: str | None, *, labelled: bool) -> Dataset:
-    files, length, spans = _files(source), frame_length or FRAME_LENGTH, labelled_spans(source, labelled=labelled)
+    files, length = _files(source), frame_length or FRAME_LENGTH
+    spans = labelled_spans(source, files, labelled=labelled)
     variant = _VERSION, length, list(spans.values())
     file = h5py.File(
         cache.stored(cache.shelf_of(source), files, variant, lambda to: _convert(spans, length, to)), locking=False

@@ -42,13 +42,11 @@ class Map:
         explained = energy > 0.75 * box.power * box.duration
         return covered > box.duration * ((0.2 if explained else 0.45) if box.steady else 0.85 * (not explained))
 
-    def has_like(self, box: Box) -> bool:
-        return any(
-            stop - start > 0.9 * max(box.duration, other.duration) - 2 * box.grid.column
-            and 0.75 < box.width / other.width < 1.33
-            and abs(distance) < 0.15 * box.width
-            for other, start, stop, distance in self.near(box)
-        )
+    def like(self, box: Box) -> Iterator[Box]:
+        for other, start, stop, distance in self.near(box):
+            together = stop - start > 0.9 * max(box.duration, other.duration) - 2 * box.grid.column
+            if together and 0.75 < box.width / other.width < 1.33 and abs(distance) < 0.15 * box.width:
+                yield other
 
     def room(self, box: Box) -> Interval:
         room = [np.inf, np.inf]

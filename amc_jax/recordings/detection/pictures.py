@@ -1,5 +1,6 @@
 """Spectrograms at several resolutions."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from amc_jax.signals.bands import window
 LEVELS = (64, 512, 4096, 32768)  # Bins.
 TRANSFORMS = 4  # That fit end to end in one column.
 LEAST_COLUMNS = 4
-_CACHED_SAMPLES = 2**15
+_CACHED_SAMPLES = 2**17
 
 
 class Grid(NamedTuple):
@@ -40,14 +41,20 @@ def grids(length: int, real: bool) -> list[Grid]:
     return [first, *(grid for grid in finer if length >= LEAST_COLUMNS * grid.column)]
 
 
-def _mean_power(rows: np.ndarray, grid: Grid) -> np.ndarray:
-    """From (columns, transforms, size) samples to (columns, bins), from zero frequency up."""
-    rows = rows * window(grid.size)
-    spectra = scipy.fft.rfft(rows) if grid.real else scipy.fft.fft(rows, overwrite_x=True)
-    rails = spectra.view(np.float32)
-    squares = np.einsum("ctf,ctf->cf", rails, rails)
-    cells = (squares[:, ::2] + squares[:, 1::2]) * np.float32(1 / rows.shape[1])
-    return cells[:, : grid.bins]
+@functools.cache
+def _taper(grid: Grid, transforms: int) -> np.ndarray:
+    """For the rails of a column. It also averages, and its alternating signs put the lowest frequency first."""
+    taper = window(grid.size) / np.float32(transforms**0.5)
+    return np.tile(taper if grid.real else (taper * np.resize(np.float32([1, -1]), grid.size)).repeat(2), transforms)
+
+
+def _mean_power(rows: np.ndarray, grid: Grid, out: np.ndarray) -> None:
+    """From (columns, transforms, size) samples to (columns, bins)."""
+    tapered = rows.reshape(len(rows), -1).view(np.float32) * _taper(grid, rows.shape[1])
+    rows = tapered.view(rows.dtype).reshape(rows.shape)
+    rails = (scipy.fft.rfft(rows) if grid.real else scipy.fft.fft(rows, overwrite_x=True)).view(np.float32)
+    squares = np.einsum("ctf,ctf->cf", rails, rails)[:, : 2 * grid.bins]
+    np.add(squares[:, ::2], squares[:, 1::2], out=out)
 
 
 def picture(x: np.ndarray, grid: Grid, overlapped: bool) -> np.ndarray:
@@ -55,6 +62,7 @@ def picture(x: np.ndarray, grid: Grid, overlapped: bool) -> np.ndarray:
 
     `overlapped` also uses the samples that the window hides, for twice the work. A last, partial column reaches back.
     """
+    x = np.ascontiguousarray(x, np.float32 if grid.real else np.complex64)
     whole, rest = divmod(len(x), grid.column)
     windows = np.lib.stride_tricks.sliding_window_view(x, grid.size)
     result, step = np.empty((whole + bool(rest), grid.bins), np.float32), max(_CACHED_SAMPLES // grid.column, 1)
@@ -64,8 +72,8 @@ def picture(x: np.ndarray, grid: Grid, overlapped: bool) -> np.ndarray:
         if overlapped:
             starts = np.arange(first, stop)[:, None] * grid.column + np.arange(2 * TRANSFORMS) * (grid.size // 2)
             rows = windows[np.clip(starts - grid.size // 4, 0, len(windows) - 1)]
-        result[first:stop] = _mean_power(rows, grid)
+        _mean_power(rows, grid, result[first:stop])
     if rest:
         starts = np.linspace(max(len(x) - grid.column, 0), len(windows) - 1, 2 * TRANSFORMS).astype(int)
-        result[-1] = _mean_power(windows[starts][None], grid)[0]
-    return np.roll(result, grid.zero_bin, 1)
+        _mean_power(windows[starts][None], grid, result[-1:])
+    return result

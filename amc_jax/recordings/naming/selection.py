@@ -65,14 +65,16 @@ def _fresh(boxes: Iterable[Box], found: Sequence[Candidate], length: int) -> lis
 
     def is_known(box: Box) -> bool:
         covered = (closed if _is_clear(box) else taken).covers(box)
-        return covered or seen.has_like(box) or keying.overshadows(box, beside=any(taken.near(box)))
+        return covered or any(seen.like(box)) or keying.overshadows(box, beside=any(taken.near(box)))
 
     fresh = list(itertools.filterfalse(is_known, boxes))
     # Of steady boxes that differ only in their floors, the one on the highest is the truest.
-    steady = list[Box]()
-    for box in sorted((box for box in fresh if box.steady), key=lambda box: -box.floor):
-        steady += [] if Map(steady).has_like(box) else [box]
-    return steady + [box for box in fresh if not box.steady]
+    steady, truest = sorted((box for box in fresh if box.steady), key=lambda box: -box.floor), dict[Box, None]()
+    others = Map(steady)
+    for box in steady:
+        if not any(other in truest for other in others.like(box)):
+            truest[box] = None
+    return [*truest, *(box for box in fresh if not box.steady)]
 
 
 def _while_fruitful(examine: Callable[[Box], Candidate], boxes: Iterable[Box]) -> Iterator[Candidate]:

@@ -1,19 +1,30 @@
 """An emitter's symbol rate, from the spectral lines that its kind of modulation has."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
-from scipy import ndimage
+from scipy import ndimage, special
 
 from amc_jax.recordings.naming.measurement import Emission
-from amc_jax.signals.bands import CORE_SHARE, occupied, power, welch
+from amc_jax.signals.bands import CORE_SHARE, Interval, occupied, power, welch
 from amc_jax.simulation.air.waves import filtered, low_pass, phasor
 
 _OCCUPANCY = 0.18
 _EXCERPT = 2**14
 _BURSTS = 8
 _THRESHOLD = 13.0  # Of a line over the spectrum around it, in one excerpt.
+_MOST_LINES, _LEAST_CHANCE = 12, 0.4
+# The lowest symbol rate, and the usual ones, in widths of the core band. ARTM's indices put a line at half its rate.
+_LINEAR_RATES, _KEYED_RATES = (0.08, 0.7, 1.25), (0.02, 0.15, 1.3)
+_RATES = {
+    "OOK": (0.08, 0.45, 1.3),
+    "4FSK": (0.06, 0.15, 1.45),
+    "MFSK": (0.02, 0.03, 0.17),
+    "GMSK": (0.5, 1.1, 1.9),
+    "ARTM": (1, 1.1, 1.9),
+}
 # For these, the square has two lines, this many symbol rates apart. The offset waveforms have two bits in a symbol.
 _SQUARED_SPACING = {"GMSK": 1, "CPFSK": 1, "OQPSK": 2, "FQPSK": 2, "SOQPSK-TG": 2}
 _WITH_SYMBOLS = ("PSK", "QAM", "ASK", "PAM", "FSK", "OOK", "GMSK", "ARTM")  # In a name, of any model's class.
@@ -22,45 +33,66 @@ Excerpts = Sequence[tuple[np.ndarray, float]]  # Samples, and their rate over th
 Features = Callable[[np.ndarray], Sequence[np.ndarray]]
 
 
-def _contrast(feature: np.ndarray, size: int) -> np.ndarray:
-    """The periodogram over its own local level."""
+def _strengths(feature: np.ndarray, size: int) -> np.ndarray:
+    """The periodogram over its own local level; and the share of the feature that keeps time with each frequency."""
     periodogram = power(scipy.fft.fft(feature - feature.mean(), size))
     group = int(np.clip(len(feature) // 80, 24, 128) * size / len(feature))
     groups = np.resize(periodogram, (-(-size // group), group))
     level = np.interp(np.arange(size), (np.arange(len(groups)) + 0.5) * group, np.median(groups, 1))
-    return periodogram / (level / np.log(2) + 1e-6 * periodogram.mean() + 1e-30)
+    contrast = periodogram / (level / np.log(2) + 1e-6 * periodogram.mean() + 1e-30)
+    return scipy.fft.fftshift([contrast, np.sqrt(periodogram) / (np.abs(feature).sum() + 1e-30)], 1)
 
 
-def _lines(excerpts: Excerpts, features: Features) -> tuple[np.ndarray, np.ndarray]:
-    """Frequencies, and the contrast of the line at each in the clearest feature, summed over the excerpts."""
+class _Lines(NamedTuple):
+    """The clearest first. `margin` is the contrast over the least that counts; `step` is that of the frequencies."""
+
+    f: np.ndarray
+    margin: np.ndarray
+    share: np.ndarray
+    step: float
+
+
+def _lines(excerpts: Excerpts, features: Features, lowest: float, highest: float) -> _Lines:
+    """Each in the clearest feature, summed over the excerpts."""
     size = scipy.fft.next_fast_len(2 * max(len(y) for y, _ in excerpts))
     f, total = scipy.fft.fftshift(scipy.fft.fftfreq(size)), np.zeros(1)
     for y, rate in excerpts:
-        total = total + [np.interp(f, f * rate, scipy.fft.fftshift(_contrast(x, size))) for x in features(y)]
-    contrast = total.max(0)
-    peaks = contrast == ndimage.maximum_filter1d(contrast, 9)
-    return f, contrast * (peaks & (contrast > _THRESHOLD + 2.4 * (len(excerpts) - 1)))
+        total = total + [[np.interp(f, f * rate, row) for row in _strengths(x, size)] for x in features(y)]
+    contrast, share = total.max(0)
+    margin = contrast / (_THRESHOLD + 2.4 * (len(excerpts) - 1))
+    peaks = np.flatnonzero(
+        (margin == ndimage.maximum_filter1d(margin, 9)) & (margin > 1) & (f > lowest) & (f < highest)
+    )
+    peaks = peaks[np.argsort(-margin[peaks])]
+    return _Lines(f[peaks], margin[peaks], share[peaks], 1 / size)
 
 
 def _from_square(excerpts: Excerpts, spacing: int) -> float | None:
     """The two strongest lines on opposite sides of the carrier."""
-    f, lines = _lines(excerpts, lambda y: [y * y])
-    sides = [lines * (np.abs(sign * f / _OCCUPANCY - 1.05) < 0.65) for sign in (1, -1)]
-    return float(f[sides[0].argmax()] - f[sides[1].argmax()]) / spacing if all(s.any() for s in sides) else None
+    f = _lines(excerpts, lambda y: [y * y], -1.7 * _OCCUPANCY, 1.7 * _OCCUPANCY).f
+    upper, lower = (f[sign * f > 0.4 * _OCCUPANCY] for sign in (1, -1))
+    return float(upper[0] - lower[0]) / spacing if len(upper) and len(lower) else None
 
 
-def _from_transitions(excerpts: Excerpts, features: Features, lowest: float, highest: float) -> float | None:
-    """The clearest line of the features, or its fundamental."""
-    f, lines = _lines(excerpts, features)
-    lines *= (f > lowest) & (f < highest)
-    if not lines.any():
+def _from_transitions(excerpts: Excerpts, features: Features, limits: Interval, usual: Interval) -> float | None:
+    """The line that is likeliest to be the clock's. Line codes and frames add lower ones, and sharp pulses higher.
+
+    The weights are a logistic fit to 600 simulated scenes.
+    """
+    *lines, step = _lines(excerpts, features, *limits)
+    f, margin, share = (values[:_MOST_LINES] for values in lines)
+    if not len(f):
         return None
-    best = f[lines.argmax()]
-    for divisor in range(8, 1, -1):
-        harmonics = [lines[np.abs(f - best * k / divisor) < 2.5 * (f[1] - f[0])].max() for k in range(1, divisor)]
-        if min(harmonics) > (0.1 if divisor % 2 else 0.5) * lines.max():  # Line codes and frames add even parts.
-            return float(best) / divisor
-    return float(best)
+
+    def share_at(multiple: float) -> np.ndarray:
+        return (share * (np.abs(f[:, None] * multiple - f) < 2.5 * step)).max(1)
+
+    lower = np.max([np.min([share_at(k / order) for k in range(1, order)], 0) for order in range(2, 6)], 0)
+    is_harmonic = special.expit(10 * (lower / share - 1))
+    odds = 0.4 + 2.8 * np.minimum(np.log(margin), 1) - 1.8 * is_harmonic
+    odds += 2 * np.log(margin / margin[0]) + 1.5 * np.minimum(np.log(share / share[0]), 0.3)
+    odds -= 1.9 * np.maximum(np.log(usual[0] / f), 0) + 3.3 * np.maximum(np.log(f / usual[1]), 0)
+    return float(f[odds.argmax()]) if special.softmax([*odds, 0])[:-1].max() > _LEAST_CHANCE else None
 
 
 def _frequency(y: np.ndarray) -> np.ndarray:
@@ -91,11 +123,11 @@ def _subcarrier(audio: np.ndarray) -> tuple[np.ndarray, float]:
 def _of_audio(audios: Excerpts, name: str) -> float | None:
     """From a demodulator's output."""
     if name not in ("AFSK-FM", "PCM-PSK-PM"):
-        return _from_transitions(audios, lambda x: [np.square(np.diff(x)), *_changes(x[1:])], 0.002, 0.5)
+        return _from_transitions(audios, lambda x: [np.square(np.diff(x)), *_changes(x[1:])], *[(0.002, 0.5)] * 2)
     subcarriers = [_subcarrier(audio) for audio, _ in audios]
     excerpts, width = [(y, rate) for (y, _), (_, rate) in zip(subcarriers, audios, strict=True)], subcarriers[0][1]
     features = (lambda y: _changes(_frequency(y))) if name == "AFSK-FM" else _linear
-    return _from_transitions(excerpts, features, 0.25 * width, 4 * width)
+    return _from_transitions(excerpts, features, (0.25 * width, 4 * width), (0.5 * width, 2 * width))
 
 
 def _of_band(excerpts: Excerpts, name: str) -> float | None:
@@ -108,11 +140,10 @@ def _of_band(excerpts: Excerpts, name: str) -> float | None:
     found = _from_square(excerpts, _SQUARED_SPACING[name]) if name in _SQUARED_SPACING else None
     if found or name in ("OQPSK", "FQPSK", "SOQPSK-TG"):
         return found
-    if "FSK" in name or name in ("GMSK", "ARTM"):
-        # ARTM alternates its index, which puts a line at half its rate.
-        lowest = {"ARTM": 1, "GMSK": 0.5, "4FSK": 0.06}.get(name, 0.02)
-        return _from_transitions(excerpts, _keyed, lowest * _OCCUPANCY, 2.6 * _OCCUPANCY)
-    return _from_transitions(excerpts, _linear, 0.08 * _OCCUPANCY, 1.8 * _OCCUPANCY)
+    keyed = "FSK" in name or name in ("GMSK", "ARTM")
+    lowest, low, high = np.multiply(_RATES.get(name, _KEYED_RATES if keyed else _LINEAR_RATES), _OCCUPANCY)
+    limits = lowest, (2.6 if keyed else 1.8) * _OCCUPANCY
+    return _from_transitions(excerpts, _keyed if keyed else _linear, limits, (low, high))
 
 
 def _carrier(y: np.ndarray) -> np.ndarray:
