@@ -131,9 +131,9 @@ def test_calibration_error():
 @pytest.mark.parametrize("code", ["widths", "wide FSK"])
 def test_the_symbol_rate_is_neither_a_line_codes_part_nor_a_harmonic(code):
     if code == "widths":  # 100 or 110, so every third edge is sure to come.
-        chips = np.stack([np.ones(1000), scenes.bits(1000, 1), np.zeros(1000)], 1).ravel()
+        chips = np.stack([np.ones(1000), bits(1000, 1), np.zeros(1000)], 1).ravel()
         x = np.convolve(chips.repeat(20), np.hanning(15) / 7, "same")
     else:
-        x = scenes.fsk(60_000, 20, 4)
-    result = amc_jax.classify(scenes.place(scenes.noise(80_000), x, 10_000, 0.1, 60))
+        x = fsk(60_000, 20, 4)
+    result = amc_jax.classify(place(noise(80_000), x, 10_000, 0.1, 60))
     assert max(result.signals, key=lambda s: s.energy_fraction).samples_per_symbol == pytest.approx(20, rel=0.01)

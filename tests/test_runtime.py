@@ -8,6 +8,7 @@ from jax.experimental.compilation_cache import compilation_cache
 
 from amc_jax import cli, runtime
 from amc_jax._cpu import lanes
+from amc_jax._cpu.xla import plain_forms
 from amc_jax.models import registry, weights
 from amc_jax.models.summary import summarize
 from amc_jax.training.objectives import Supervised
@@ -134,3 +135,17 @@ def test_a_team_divides_the_batch_and_repays_its_weights(monkeypatch):
     monkeypatch.setattr(runtime, "core_count", lambda: 6)
     assert [lanes.team_size(batch, 10**7, 10**5) for batch in (8, 32, 37, 50, 600)] == [1, 4, 1, 5, 6]
     assert lanes.team_size(32, 10**7, 10**7) == 1
+
+
+def test_bfloat16_is_used_on_accelerators_and_not_on_a_cpu():
+    model = registry.build({"name": "raff_amacnet", "widths": (4,), "branches": 2}, 2)
+    variables = weights.initialize(model, 0, 16)
+    frames = np.random.default_rng(0).normal(size=(8, 2, 16)).astype(np.float32)
+
+    def loss(dtype):
+        learner = Learner(model, variables, dtype=dtype)
+        return float(jax.jit(learner.gradients)(State.start(variables), 0, frames, np.arange(8) % 2)[2][0])
+
+    assert loss("bfloat16") == (exact := loss("float32"))
+    with plain_forms():
+        assert 1e-6 < abs(loss("bfloat16") - exact) < 0.05
