@@ -77,7 +77,8 @@ def team(size: int) -> list[Any]:
     """Devices of one client. Each takes a part of a batch through the whole step, where threads would split each
     small operation and leave the loops of an LSTM to one core."""
     with _making:
-        return list(xla_client.make_cpu_client(num_devices=size).devices())
+        client: Any = xla_client.make_cpu_client(num_devices=size)
+    return list(client.devices())
 
 
 @functools.cache

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from amc_jax import runtime
+from amc_jax import runtime, traces
 from amc_jax.datasets.dataset import Dataset, check_size
 from amc_jax.datasets.frames import Frames
 from amc_jax.errors import InputError, suggest
@@ -64,7 +64,7 @@ def _host() -> Any:
 
 @functools.cache
 def _compiled(simulation: Simulation) -> Any:
-    return jax.jit(simulation.generate, compiler_options=runtime.compiler_options())
+    return jax.jit(traces.remembered(simulation.generate, simulation), compiler_options=runtime.compiler_options())
 
 
 class SimulatedFrames(Frames):
@@ -87,7 +87,8 @@ class SimulatedFrames(Frames):
 
     @functools.cached_property
     def _pmapped(self) -> Any:
-        return jax.pmap(lambda seed, rows: self.simulation.generate(seed, rows)[0], in_axes=(None, 0))
+        generate = traces.remembered(self.simulation.generate, self.simulation)
+        return jax.pmap(lambda seed, rows: generate(seed, rows)[0], in_axes=(None, 0))
 
     def read_for_devices(self, rows: np.ndarray) -> Any:
         """The frames of (local devices, ...) rows, made where they will be used if that is quick."""
