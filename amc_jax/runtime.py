@@ -26,6 +26,12 @@ def keep_freed_memory() -> None:
             libc.mallopt(option, value)
 
 
+def return_freed_memory() -> None:
+    """The compiler leaves hundreds of megabytes in pieces that are too small for a step's scratch space."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def cache_dir() -> Path:
     return Path(os.environ.get("AMC_JAX_CACHE") or platformdirs.user_cache_dir("amc_jax"))
 

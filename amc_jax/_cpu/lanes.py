@@ -76,8 +76,8 @@ def team_size(batch_size: int, macs: int, weights: int) -> int:
 def team(size: int) -> list[Any]:
     """Devices of one client. Each takes a part of a batch through the whole step, where threads would split each
     small operation and leave the loops of an LSTM to one core."""
-    with _making:
-        client: Any = xla_client.make_cpu_client(num_devices=size)
+    with _making:  # An asynchronous client would take a call's scratch memory before it has freed the last one's.
+        client: Any = xla_client.make_cpu_client(asynchronous=False, num_devices=size)
     return list(client.devices())
 
 

@@ -74,7 +74,9 @@ def _pmap(learner: Learner, singly: bool, team: list[Any] | None, check: Check) 
     def call(*args: Any) -> Any:
         nonlocal compiled
         if compiled is None:
-            check(compiled := program.lower(*args).compile(runtime.compiler_options()))
+            compiled = program.lower(*args).compile(runtime.compiler_options())
+            runtime.return_freed_memory()
+            check(compiled)
         return compiled(*args)
 
     return call
