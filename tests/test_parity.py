@@ -107,7 +107,7 @@ def test_every_block_and_the_logits_in_float32(architecture):
         assert_close(quick_jit(apply)(variables, frames), expected, 1e-5)
 
 
-@pytest.mark.parametrize("name", ["raff_amacnet", "residual_se", "awn", "mcldnn", "resnet"])
+@pytest.mark.parametrize("name", ["raff_amacnet", "residual_se", "awn", "mcldnn", "resnet", "cnn4", "gru2"])
 def test_predict_in_several_batches(name):
     """`predict` has forms of its own for whole batches."""
     _, variables, reference = make_pair({"name": name}, 128, "float32")

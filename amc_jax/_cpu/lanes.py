@@ -25,6 +25,7 @@ _MAX_CPU_LANES = 32
 _CALLS_PER_LOAD = 64
 _BATCH_SAMPLES = 2**12  # Small enough that activations stay in cache and the allocator reuses their space.
 _WEIGHTS_PER_SAMPLE = 64
+_FEW_FRAMES, _WIDEST_ELEMENTS = 32, 2**21
 _TEAM_FRAMES, _TEAM_MACS, _TEAM_MACS_PER_WEIGHT = 8, 10**7, 256  # At least, for each device.
 _THREADS = 1
 _THREADS_VARIABLE = "PJRT_NPROC"  # The only way to size a client's pool. It is read as the client is made.
@@ -36,14 +37,18 @@ def count() -> int:
     return min(runtime.core_count(), _MAX_CPU_LANES) if jax.default_backend() == "cpu" else 2 * jax.local_device_count()
 
 
-def batch_samples(model: Any, weights: int) -> int:
-    """The samples in a CPU lane's batch: as few as pay for a call's fixed costs.
+def batch_frames(model: Any, weights: int, frame_length: int, widest: Callable[[], int]) -> int:
+    """The frames in a CPU lane's batch: as few as pay for a call's fixed costs.
 
     Those are rearranging the weights, and starting each operation. A network of many light operations says how
-    many samples pay for them in its `CPU_BATCH_SAMPLES`.
+    many samples pay for them in its `CPU_BATCH_SAMPLES`. A large network's batch also keeps its `widest` array of
+    a frame from outgrowing the memory that the allocator reuses.
     """
     for_weights = 1 << min(weights // _WEIGHTS_PER_SAMPLE, 2**16).bit_length() >> 1  # A power of two.
-    return max(for_weights, getattr(model, "CPU_BATCH_SAMPLES", _BATCH_SAMPLES))
+    frames = max(max(for_weights, getattr(model, "CPU_BATCH_SAMPLES", _BATCH_SAMPLES)) // frame_length, 1)
+    if for_weights <= _BATCH_SAMPLES or frames <= _FEW_FRAMES:
+        return frames
+    return min(frames, max(1 << (_WIDEST_ELEMENTS // widest()).bit_length() >> 1, _FEW_FRAMES))
 
 
 @functools.cache

@@ -64,11 +64,11 @@ class Placed:
         return self.layout.unpack(small, large)
 
 
-def _accelerator_frames(model: nn.Module, frame_length: int) -> int:
+def _accelerator_frames(frame_length: int, widest: Callable[[int], int]) -> int:
     """A batch that leaves every device a part of a dataset's block, and that fits in memory."""
     frames = BLOCK_SAMPLES // frame_length // jax.local_device_count()
     if limit := runtime.device_memory_bytes():
-        frames = min(frames, limit // (_MEMORY_OVER_WIDEST * 4 * summarize(model, frame_length).widest))
+        frames = min(frames, limit // (_MEMORY_OVER_WIDEST * 4 * widest(frame_length)))
     return max(frames, 1)
 
 
@@ -81,7 +81,8 @@ class Forward:
         # Pure functions of variables and frames, in the forms that have derivatives.
         self.traced_logits, self.traced_features = jax.jit(self._logits), jax.jit(self._features)
         self._compiled_internals = jax.jit(self._internals)
-        self._accelerator_frames = functools.cache(functools.partial(_accelerator_frames, model))
+        self._widest = functools.cache(lambda frame_length: summarize(model, frame_length).widest)
+        self._accelerator_frames = functools.cache(functools.partial(_accelerator_frames, widest=self._widest))
 
     @property
     def outputs(self) -> int:
@@ -105,7 +106,7 @@ class Forward:
     def batch_size(self, frames: int, frame_length: int, weights: int) -> int:
         """One of three sizes: a full batch, an eighth of one, or a single frame."""
         if jax.default_backend() == "cpu":
-            full = max(lanes.batch_samples(self._model, weights) // frame_length, 1)
+            full = lanes.batch_frames(self._model, weights, frame_length, lambda: self._widest(frame_length))
         else:
             full = self._accelerator_frames(frame_length)
         return 1 if frames == 1 else full if 2 * frames > full else max(full // 8, 1)

@@ -2,9 +2,9 @@
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from amc_jax._cpu import lstm
+from amc_jax._cpu import gru, lstm
 from amc_jax._cpu.xla import materialize
 
 
@@ -27,6 +27,13 @@ def lstm_cell(gates: Array, cell: Array, axis: int = -1) -> tuple[Array, Array]:
     return nn.sigmoid(o) * jnp.tanh(cell), cell
 
 
+def gru_cell(from_input: Array, from_hidden: Array, hidden: Array, axis: int = -1) -> Array:
+    """The next hidden state."""
+    (r, z, n), (hidden_r, hidden_z, hidden_n) = jnp.split(from_input, 3, axis), jnp.split(from_hidden, 3, axis)
+    candidate = jnp.tanh(n + materialize(nn.sigmoid(r + hidden_r)) * hidden_n)
+    return candidate + materialize(nn.sigmoid(z + hidden_z)) * (hidden - candidate)
+
+
 class LSTM(nn.Module):
     """Maps (batch, length, in) to every hidden state, (batch, length, features)."""
 
@@ -45,14 +52,4 @@ class GRU(nn.Module):
 
     @nn.compact
     def __call__(self, x: Array) -> Array:
-        weight_ih, weight_hh, bias_ih, bias = _parameters(self, x, self.features, gate_biases=(0, 0, 0))
-        inputs, weight = x.swapaxes(0, 1) @ weight_ih.T + bias_ih, materialize(weight_hh.T)  # Or each step transposes.
-
-        def step(hidden: Array, given: Array) -> tuple[Array, Array]:
-            r, z, n = jnp.split(given, 3, axis=-1)
-            hidden_r, hidden_z, hidden_n = jnp.split(hidden @ weight + bias, 3, axis=-1)
-            candidate = jnp.tanh(n + nn.sigmoid(r + hidden_r) * hidden_n)
-            hidden = candidate + nn.sigmoid(z + hidden_z) * (hidden - candidate)
-            return hidden, hidden
-
-        return lax.scan(step, jnp.zeros((len(x), self.features), x.dtype), inputs)[1].swapaxes(0, 1)
+        return gru.scan(gru_cell, x, *_parameters(self, x, self.features, gate_biases=(0, 0, 0)))
