@@ -1,4 +1,4 @@
-"""A GRU's loop over time, for a `cell` that maps (input's gates, state's gates, state, their axis) to the next state."""
+"""A GRU's loop over time. `cell` maps (input's gates, state's gates, state, their axis) to the next state."""
 
 from collections.abc import Callable
 
