@@ -63,7 +63,7 @@ mlir.register_lowering(_stored, lambda _, x, **__: [x])
 mlir.register_lowering(_stored, mlir.lower_fun(_lower, multiple_results=False), platform="cpu")
 
 
-def materialize(x: Array) -> Array:
+def materialize[T](x: T) -> T:
     """Writes `x`, and its cotangent, to memory once. In the plain forms it leaves no trace.
 
     XLA otherwise recomputes an elementwise chain inside each of its consumers, often in a form that
