@@ -1,5 +1,7 @@
 """What amc_jax does to the process that it runs in: JAX's settings, the compilation cache, and the CPU lanes."""
 
+import dataclasses
+
 import jax
 import numpy as np
 import psutil
@@ -126,6 +128,8 @@ def test_a_team_of_cores_takes_the_steps_of_one_device(monkeypatch, tmp_path, ke
         monkeypatch.setattr(lanes, "team_size", lambda *_, size=size: size)
         results.append(pmapped(learner, 16, 8)(State.start(variables), plan, *batches))
         devices.append(len(results[-1][0].params.devices()))
+    own = dataclasses.replace(learner, objective=Supervised(lambda logits, _: logits.var()))
+    assert len(pmapped(own, 16, 8)(State.start(variables), plan, *batches)[0].params.devices()) == 1
     assert devices == [1, 2] and any(tmp_path.iterdir()) == kept
     for alone, shared in zip(*map(jax.tree.leaves, results), strict=True):
         np.testing.assert_allclose(shared, alone, atol=1e-5)

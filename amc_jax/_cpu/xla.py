@@ -99,4 +99,4 @@ def is_slow_in_a_loop(jaxpr: Jaxpr) -> bool:
 
 def fastest_dtype(dtype: str) -> str:
     """XLA's CPU backend widens bfloat16 around each operation, so there float32 is faster as well as more exact."""
-    return "float32" if on_cpu() else dtype
+    return "float32" if dtype == "bfloat16" and on_cpu() else dtype

@@ -15,6 +15,7 @@ from amc_jax._cpu.xla import is_slow_in_a_loop, on_cpu
 from amc_jax.layers import device_axis
 from amc_jax.models import registry
 from amc_jax.models.summary import count, macs_of
+from amc_jax.training.objectives import Supervised
 from amc_jax.training.optimizers import State
 from amc_jax.training.step import Learner, Plan
 
@@ -39,7 +40,9 @@ def pmapped(learner: Learner, frame_length: int, batch_size: int, check: Check =
     In a job of one process, `check` sees the compiled program before it runs.
     """
     singly, macs = _survey(learner, frame_length, batch_size)
-    is_ours = type(learner.model) in registry.BUILT_IN.values()  # A user's might not share its batch statistics.
+    # A user's network or loss might take statistics of the batch, and see only a core's share of it.
+    is_ours = type(learner.model) in registry.BUILT_IN.values()
+    is_ours &= getattr(learner.objective, "loss", Supervised.loss) is Supervised.loss
     size = lanes.team_size(batch_size, macs, count(learner.shapes)) if is_ours else 1
     program = _pmap(learner, singly, lanes.team(size) if size > 1 else None, check)
     steps = functools.partial(_one_by_one, program) if singly else program

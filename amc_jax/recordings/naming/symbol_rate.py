@@ -74,18 +74,26 @@ def _from_square(excerpts: Excerpts, spacing: int) -> float | None:
     return float(upper[0] - lower[0]) / spacing if len(upper) and len(lower) else None
 
 
+def _comb(lines: _Lines) -> float | None:
+    """Sharp transitions give a row of equally clear harmonics, of which the first has the greatest share."""
+    first, clear = lines.f[lines.share.argmax()], lines.f[lines.margin > lines.margin[0] / 2]
+    is_whole = all((np.abs(clear / order - first) < 2.5 * lines.step).any() for order in range(1, 6))
+    return float(first) if is_whole else None
+
+
 def _from_transitions(excerpts: Excerpts, features: Features, limits: Interval, usual: Interval) -> float | None:
     """The line that is likeliest to be the clock's. Line codes and frames add lower ones, and sharp pulses higher.
 
     The weights are a logistic fit to 600 simulated scenes.
     """
-    *lines, step = _lines(excerpts, features, *limits)
-    f, margin, share = (values[:_MOST_LINES] for values in lines)
-    if not len(f):
+    if not len((lines := _lines(excerpts, features, *limits)).f):
         return None
+    if fundamental := _comb(lines):
+        return fundamental
+    f, margin, share = (values[:_MOST_LINES] for values in (lines.f, lines.margin, lines.share))
 
     def share_at(multiple: float) -> np.ndarray:
-        return (share * (np.abs(f[:, None] * multiple - f) < 2.5 * step)).max(1)
+        return (share * (np.abs(f[:, None] * multiple - f) < 2.5 * lines.step)).max(1)
 
     lower = np.max([np.min([share_at(k / order) for k in range(1, order)], 0) for order in range(2, 6)], 0)
     is_harmonic = special.expit(10 * (lower / share - 1))
